@@ -17,14 +17,20 @@ dependencies:
   - alsa-lib
   - firefox
   - gtk3
+  # The databases that a rule's SQL is tested on
+  - postgresql
+  - psycopg
+  - python-duckdb
   # The dask extra
   - distributed
   # The represent extra
   - httpx
   - pillow
+  - protobuf
   - pytorch-cpu
   - rasterio
   - safetensors
+  - sentencepiece
   - sqlite>=3.45  # rasterio needs one, and an old build overwrites the library that Python uses
   - torchvision
   - transformers

@@ -6,11 +6,14 @@ dependencies:
   - jinja2
   - lazy-loader
   - matplotlib-base
+  - msgspec
   - numba
   - numpy
   - pandas>=3
   - pyarrow
   - pyreadstat
+  - python-docx
+  - xlsxwriter
   - python-calamine
   - rdata
   - webencodings

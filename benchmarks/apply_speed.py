@@ -15,7 +15,7 @@ import pandas as pd
 
 from grovr import PolicyTree
 from grovr.data import Encoding, write_table
-from grovr.policy.nodes import Leaf, Split
+from grovr.rules.nodes import Leaf, Split
 
 # Each is a whole process, imports included, and gets the paths in.csv and out.csv.
 COPIES = {

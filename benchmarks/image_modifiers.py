@@ -20,7 +20,7 @@ from sklearn.neural_network import MLPClassifier
 
 import grovr
 from grovr import represent
-from grovr.plotting import PALETTE
+from grovr.display.plotting import PALETTE
 
 SIZES = (50, 100, 200, 350, 500, 750, 1000, 2000, 3500, 5000, 10_000)
 # Each row of the paper's figure: what is held fixed, and its cells as (n, η).

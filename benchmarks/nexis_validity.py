@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse, special
 
 import grovr
-from grovr.seeds import generator
+from grovr.core.seeds import generator
 
 ALPHA, CANDIDATES = 0.05, 200
 

@@ -12,10 +12,10 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from grovr.arrays import Floats, TableLike, VectorLike
+from grovr.core.arrays import Floats, TableLike, VectorLike
+from grovr.core.errors import InputError
 from grovr.data.encoding import Encoding
 from grovr.data.inputs import Rows, has_column_names
-from grovr.errors import InputError
 from grovr.forests.causal import causal_forest
 from grovr.forests.regression import regression_forest
 from grovr.policy.fit import Engine, policy_tree

@@ -10,7 +10,7 @@ from data.sample import REGIONS, assert_same_as_clean, clean_table
 from grovr import InputError, PolicyTree
 from grovr.data import Encoding, read_table
 from grovr.data.inputs import Rows
-from grovr.policy.nodes import Leaf, Split
+from grovr.rules.nodes import Leaf, Split
 from grovr_bridge import run_rscript
 
 CLEAN = clean_table()

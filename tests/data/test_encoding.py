@@ -9,8 +9,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from grovr import InputError, InputTypeError, LimitError
+from grovr.core.levels import with_labels
 from grovr.data import Encoding
-from grovr.data.levels import with_labels
 
 TABLE = pd.DataFrame(
     {

@@ -8,9 +8,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from grovr import GrovrWarning, InputError, InputTypeError
+from grovr.core.levels import with_labels
 from grovr.data import Encoding
 from grovr.data.inputs import Rows
-from grovr.data.levels import with_labels
 
 
 def rows(n=3):

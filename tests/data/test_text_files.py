@@ -6,8 +6,9 @@ import pytest
 
 from data.sample import assert_same_as_clean, clean_table
 from grovr import InputError, LimitError
-from grovr.data import Encoding, Reading, delimited, read_table
+from grovr.data import Encoding, Reading, read_table
 from grovr.data.inputs import Rows
+from grovr.io import delimited
 
 CLEAN = clean_table()
 

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from grovr import InputError
+from grovr.core.files import read_json, write_atomically
 from grovr.data import read_table, write_table
-from grovr.files import read_json, write_atomically
 
 
 def cells(path):

@@ -5,7 +5,7 @@ import pandas as pd
 
 from grovr import PolicyTree
 from grovr.data.encoding import Encoding
-from grovr.policy.nodes import Leaf, Split
+from grovr.rules.nodes import Leaf, Split
 
 
 def population(rows=2000, seed=1):

@@ -25,7 +25,7 @@ from forests.samples import (
     causal,
     fitted,
 )
-from grovr import progress
+from grovr.display import progress
 from grovr.forests import training
 from grovr_bridge import call
 

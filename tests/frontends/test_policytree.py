@@ -7,8 +7,8 @@ import pytest
 
 import grovr
 from grovr.data.encoding import Encoding
-from grovr.policy.nodes import Leaf, Split, assign
 from grovr.policy.policytree import search_in_r
+from grovr.rules.nodes import Leaf, Split, assign
 from grovr_bridge import Handle, call, run_rscript
 
 

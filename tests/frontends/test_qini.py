@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from scipy.optimize import linprog
 
 import grovr
-from grovr.forests.ranking_plots import plot_qini
+from grovr.ranking.plots import plot_qini
 
 
 def two_arms(n=60, seed=1):

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 import grovr
 from grovr import rank_average_treatment_effect as rate_of
 from grovr import rank_average_treatment_effect_fit as rate_from
-from grovr.forests.ranking_plots import plot_toc
+from grovr.ranking.plots import plot_toc
 
 rng = np.random.default_rng(1)
 X = pd.DataFrame(rng.normal(size=(400, 2)), rng.permutation(400), ["a", "b"])

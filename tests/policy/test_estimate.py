@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from grovr.estimate import Sample
+from grovr.core.estimate import Sample
 
 
 def test_plain_mean_has_the_t_interval():

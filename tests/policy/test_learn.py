@@ -4,7 +4,7 @@ import pytest
 from sklearn.metrics import cohen_kappa_score
 
 import grovr
-from grovr.estimate import Sample
+from grovr.core.estimate import Sample
 from grovr.policy.stability import agreement
 
 QUICK = {"refits": 20, "engine": "native"}

@@ -4,7 +4,7 @@ import pytest
 
 import grovr
 from grovr.data import Encoding
-from grovr.policy.nodes import Leaf, Split, assign, shorten_thresholds, simplify, splits_of
+from grovr.rules.nodes import Leaf, Split, assign, shorten_thresholds, simplify, splits_of
 
 
 def random_case(seed):

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from grovr import audit_fairness, phrases
+from grovr import audit_fairness
+from grovr.display import phrases
 from grovr.report import findings, methods, summary
 from report.studies import LONG, PURPOSE, results
 

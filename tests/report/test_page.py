@@ -10,7 +10,7 @@ import pytest
 from click.testing import CliRunner
 
 from grovr.cli.main import main
-from grovr.files import write_json
+from grovr.core.files import write_json
 from grovr.report import write_report
 from report.browser import inspect
 from report.studies import DEPRIVATION, LONG, MINORITY, PURPOSE, results

@@ -6,9 +6,10 @@ from matplotlib.figure import Figure
 
 from grovr import PolicyTree
 from grovr.data.encoding import Encoding
-from grovr.policy.nodes import Leaf, Split
-from grovr.policy.plots import distinct_points, plot_frontier, plot_tree, tree_size
+from grovr.policy.plots import distinct_points, plot_frontier
 from grovr.report import plot_effects, plot_partition
+from grovr.rules.nodes import Leaf, Split
+from grovr.rules.plots import plot_tree, tree_size
 from report.studies import PURPOSE, results
 
 

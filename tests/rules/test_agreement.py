@@ -11,9 +11,9 @@ from click.testing import CliRunner
 
 from grovr import GrovrWarning, PolicyTree
 from grovr.cli.main import main
+from grovr.core.levels import with_labels
 from grovr.data import Encoding, write_table
-from grovr.data.levels import with_labels
-from grovr.policy.nodes import Leaf, Split
+from grovr.rules.nodes import Leaf, Split
 
 ODD_NAME = 'it\'s "odd" `x`; --'
 PLACES = ["Māori", "Straße", "O'Neil", "a\\b", "None", "NA", "=1+1", "x, y", "Ελλάς"]

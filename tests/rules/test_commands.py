@@ -14,7 +14,7 @@ from click.testing import CliRunner
 from grovr import GrovrWarning, PolicyTree, load_rule
 from grovr.cli.main import main
 from grovr.data import Encoding, read_table
-from grovr.policy.nodes import Leaf, Split
+from grovr.rules.nodes import Leaf, Split
 
 # Treat those aged up to 40.5 in the North (code 3), and the rest if they joined by 2020-01-01.
 RULE = Path(__file__).with_name("rule-format-1.json")

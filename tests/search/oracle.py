@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from grovr.policy.nodes import assign, route
+from grovr.rules.nodes import assign, route
 
 
 def partitions(X, rows, min_size):

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from grovr.policy.nodes import Leaf, assign, simplify
 from grovr.policy.search import Searcher, capped
+from grovr.rules.nodes import Leaf, assign, simplify
 from search.oracle import best_capped_total, draw_case, smallest_leaf
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import grovr
-from grovr.policy.nodes import assign, depth_of, simplify
 from grovr.policy.search import Searcher
+from grovr.rules.nodes import assign, depth_of, simplify
 from search.oracle import best_total, draw_case, draw_columns, smallest_leaf, total
 from search.peer import Case, fit_in_r
 

@@ -6,8 +6,8 @@ import pytest
 from scipy.stats import norm
 
 import grovr
-from grovr.estimate import Sample
-from grovr.study.overlap import assess_overlap
+from grovr.core.estimate import Sample
+from grovr.effects.overlap import assess_overlap
 from study.trials import run, trial
 
 

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 import grovr
 from grovr.cli.main import main
-from grovr.files import to_json
+from grovr.core.files import to_json
 from grovr.study.design import prepare
 from study.trials import COLUMNS, arguments, run, trial
 

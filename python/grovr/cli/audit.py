@@ -15,13 +15,13 @@ from grovr.cli.options import (
     reads_tables,
 )
 from grovr.cli.rule import open_rule
-from grovr.errors import InputError
-from grovr.files import Json, to_json
+from grovr.core.errors import InputError
+from grovr.core.files import Json, to_json
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from grovr.forests.model import Model
+    from grovr.commands.model import Model
 
 ALLOCATING = ("decision", "priority", "current", "cost")
 
@@ -78,12 +78,12 @@ def audit(data: str, model: "Model", read: Read, emit: Emit, **options: Any) -> 
           --treatment joined --outcome purpose --covariates age,deprivation,loneliness
       grovr audit scored.csv --priority risk --share 0.2 --scores y0,y1 --protected sex
     """
-    from grovr.data.columns import find, select
+    from grovr.core.columns import find, select
     from grovr.data.read import open_table
-    from grovr.data.write import write_table
     from grovr.fairness.audit import audit_fairness
     from grovr.fairness.text import frontier_text
-    from grovr.policy.apply import rule_columns
+    from grovr.io.write import write_table
+    from grovr.rules.apply import rule_columns
 
     _check_choices(model, options)
     tree = open_rule(options["rule"], emit.out) if options["rule"] else None
@@ -158,7 +158,7 @@ def _fit_scores(
     model: "Model", frame: "pd.DataFrame", options: Json, asked: list[str]
 ) -> tuple["pd.DataFrame", "pd.DataFrame", Json]:
     """The usable rows, their scores, and the options with the propensity filled in."""
-    from grovr.data.columns import find
+    from grovr.core.columns import find
 
     prepared = model.prepare(frame)
     named = {k: find(frame, options[k]) for k in ALLOCATING if isinstance(options[k], str)}

@@ -6,10 +6,10 @@ import click
 
 from grovr.cli.models import describes_forest, read_for
 from grovr.cli.options import COMMA_LIST, Emit, Read, emits_table, reads_tables
-from grovr.files import refuse_to_overwrite
+from grovr.core.files import refuse_to_overwrite
 
 if TYPE_CHECKING:
-    from grovr.forests.model import Model
+    from grovr.commands.model import Model
 
 IDS = click.option(
     "--id", "ids", type=COMMA_LIST, default=(), metavar="COLS", help="Columns to copy across."
@@ -58,8 +58,8 @@ def fit(
       grovr forest fit trial.csv --outcome y --treatment w --covariates 'x*' --scores --out g.csv
       grovr forest fit wages.csv --kind quantile --outcome wage --covariates age,region
     """
-    from grovr.data.columns import select
-    from grovr.forests import tables
+    from grovr.commands import forest as tables
+    from grovr.core.columns import select
 
     if save is not None:
         refuse_to_overwrite(save, data)
@@ -98,8 +98,8 @@ def predict(
     Example:
       grovr forest predict forest.rds applicants.csv --id person --variance --out effects.parquet
     """
+    from grovr.commands import forest as tables
     from grovr.data.read import open_table
-    from grovr.forests import tables
     from grovr.forests.storage import load_forest
 
     grown = load_forest(saved)
@@ -142,7 +142,7 @@ def ate(
       grovr ate trial.csv --outcome y --treatment arm --kind multi_arm_causal --covariates 'x*'
       grovr ate --forest forest.rds --target-sample overlap
     """
-    from grovr.forests import tables
+    from grovr.commands import forest as tables
     from grovr.forests.storage import load_forest
 
     if saved is not None and data is None and by is None and model == type(model)():

@@ -6,7 +6,8 @@ from typing import Any
 
 import click
 
-from grovr.errors import GrovrError, InputError, InputTypeError
+from grovr.cli.flags import in_shell
+from grovr.core.errors import GrovrError, InputError, InputTypeError
 
 # Command → the module of this package that defines it under the same name.
 COMMANDS = {
@@ -43,22 +44,27 @@ class Commands(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
+        def tell(kind: str, message: object) -> None:
+            flags = _flags(self.get_command(ctx, ctx.invoked_subcommand or ""))
+            click.echo(f"{kind}: {in_shell(str(message), flags)}", err=True)
+
         try:
             with warnings.catch_warnings():
-                warnings.showwarning = _show_warning
+                warnings.showwarning = lambda message, *_, **__: tell("Warning", message)
                 return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly when a pager or `head` closes the pipe.
         except (GrovrError, OSError) as error:
-            click.echo(f"Error: {error}", err=True)
+            tell("Error", error)
             ctx.exit(WRONG_INPUT if isinstance(error, InputError | InputTypeError) else FAILED)
         except KeyboardInterrupt:
             click.echo("Interrupted.", err=True)
             ctx.exit(INTERRUPTED)
 
 
-def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
-    click.echo(f"Warning: {message}", err=True)
+def _flags(command: click.Command | None) -> set[str]:
+    own = {flag for option in getattr(command, "params", ()) for flag in option.opts}
+    return own.union(*map(_flags, getattr(command, "commands", {}).values()))
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

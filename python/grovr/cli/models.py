@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from grovr.cli.options import COMMA_LIST, Command, Read, name_and_value, number_or_column
-from grovr.files import write_atomically
+from grovr.core.files import write_atomically
 
 if TYPE_CHECKING:
-    from grovr.forests.model import Model, Prepared
+    from grovr.commands.model import Model, Prepared
 
 KINDS = (
     *("causal", "multi_arm_causal", "causal_survival", "instrumental", "lm", "regression"),
@@ -60,7 +60,7 @@ def model_options(*names: str) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def run(*args: Any, **params: Any) -> Any:
-            from grovr.forests.model import Model
+            from grovr.commands.model import Model
 
             given = {field.name: params.pop(field.name, None) for field in fields(Model)}
             model = Model(**{name: value for name, value in given.items() if value is not None})
@@ -92,7 +92,7 @@ def read_for(
     model: "Model", read: Read, data: str, *more: str | None, ids: tuple[str, ...] = ()
 ) -> "Prepared":
     """The rows of a file that the model can use, with `more` columns and `ids` alongside."""
-    from grovr.data.columns import select
+    from grovr.core.columns import select
 
     if not (model.outcome and model.covariates):
         raise click.UsageError("Give --outcome and --covariates.")

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from grovr.cli.options import COMMA_LIST, Emit, Read, emits_table, reads_tables
-from grovr.errors import GrovrWarning, InputError
-from grovr.files import FORMAT, Json, refuse_to_overwrite, to_json, write_atomically
+from grovr.core.errors import GrovrWarning, InputError
+from grovr.core.files import Json, refuse_to_overwrite, to_json, write_atomically
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -81,7 +81,7 @@ def nexis(data: str, read: Read, emit: Emit, **options: Any) -> None:
       grovr nexis survey.dta --treatment quit --outcome gain --candidates 'x*' --adjust-for 'x*'
     """
     import grovr
-    from grovr.data.columns import find, select
+    from grovr.core.columns import find, select
 
     _check_choices(options, emit)
     key, _, table_key = (options["key"] or "").partition("=")
@@ -141,7 +141,7 @@ def _check_choices(options: Json, emit: Emit) -> None:
 
 def _usable_rows(frame: "pd.DataFrame", responses: list[str], options: Json) -> "pd.Series":
     """Recode the treatment, and mark the rows that have an arm and every outcome."""
-    from grovr.data.columns import find
+    from grovr.core.columns import find
     from grovr.data.inputs import Rows
 
     if options["treatment"]:
@@ -163,7 +163,7 @@ def _open_together(read: Read, data: str, paths: list[str], needs: list[str]) ->
 
     One that names a column applies wherever that column is, and a sheet or row to `data` alone.
     """
-    from grovr.data.columns import select
+    from grovr.core.columns import select
     from grovr.data.read import open_table
 
     reading = read.reading
@@ -196,7 +196,7 @@ def _candidates(
     table: "RawTable", columns: tuple[str, ...] | None, key: str, table_key: str
 ) -> "Candidates":
     """A table's ids are in the column named as the key, or else in `id` as `represent` writes."""
-    from grovr.data.columns import find, matches
+    from grovr.core.columns import find, matches
     from grovr.modifiers import Candidates
 
     name = table_key or key
@@ -208,7 +208,7 @@ def _candidates(
 
 
 def _sparse_candidates(path: str, columns: tuple[str, ...] | None) -> "Candidates":
-    from grovr.data.columns import select
+    from grovr.core.columns import select
     from grovr.modifiers import load_candidates
 
     table = load_candidates(path)
@@ -253,7 +253,7 @@ def _fit_scores(X: "pd.DataFrame", given: Json, design: Json, options: Json) -> 
 
 
 def _report(result: "NexisResult", emit: Emit, plots: str | None) -> None:
-    from grovr.data.write import write_table
+    from grovr.io.write import write_table
 
     if emit.out:
         write_table(result.to_frame().reset_index(), emit.out)
@@ -266,4 +266,4 @@ def _report(result: "NexisResult", emit: Emit, plots: str | None) -> None:
             with write_atomically(Path(plots) / f"nexis-{name}.png") as partial:
                 draw()
                 pyplot.savefig(partial, dpi=150)
-    click.echo(to_json({"format": FORMAT} | result.to_dict()) if emit.as_json else result.summary())
+    click.echo(to_json({"format": 1} | result.to_dict()) if emit.as_json else result.summary())

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from grovr.data.reading import Reading
-from grovr.files import PathLike, refuse_to_overwrite, to_json
+from grovr.core.files import PathLike, refuse_to_overwrite, to_json
+from grovr.io.reading import Reading
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -119,7 +119,7 @@ class Emit:
     as_json: bool
 
     def __call__(self, frame: "pd.DataFrame", *, separator: str | None = None) -> None:
-        from grovr.data.write import csv_blocks, records, with_index, write_table
+        from grovr.io.write import csv_blocks, records, with_index, write_table
 
         if self.out is not None:
             write_table(frame, self.out, separator=separator)
@@ -143,7 +143,7 @@ def emits_table(command: Command) -> Command:
     @functools.wraps(command)
     def run(*args: Any, out: str | None, as_json: bool, **params: Any) -> Any:
         if out is not None:  # Refuse before the work, not after it.
-            from grovr.data.write import table_format
+            from grovr.io.write import table_format
 
             refuse_to_overwrite(
                 out, *(p for p in params.values() if isinstance(p, str | os.PathLike))

@@ -22,7 +22,7 @@ def parity(folder: str | None, only: tuple[str, ...] | None, as_json: bool) -> N
       grovr parity demo-study
     """
     import grovr
-    from grovr.files import to_json
+    from grovr.core.files import to_json
 
     if folder is not None and only:
         raise click.UsageError("--only chooses among the front ends. A study is checked whole.")

@@ -17,8 +17,8 @@ from grovr.cli.options import (
 )
 
 if TYPE_CHECKING:
-    from grovr.forests.held_out import ByArm, Evaluation
-    from grovr.forests.model import Model, Prepared
+    from grovr.commands.model import Model, Prepared
+    from grovr.commands.ranking import ByArm, Evaluation
 
 
 def _judges_ranking(command: Command) -> Command:
@@ -51,7 +51,7 @@ def _spends(_: object, __: object, items: tuple[str, ...]) -> list[float]:
 
 
 def _evaluate(data: "Prepared", test_share: float | None, lower_is_better: bool) -> "Evaluation":
-    from grovr.forests.held_out import Evaluation
+    from grovr.commands.ranking import Evaluation
 
     evaluation = Evaluation.of(data, test_share=test_share, lower_is_better=lower_is_better)
     scored, others = len(evaluation.scores), len(data.frame) - len(evaluation.scores)
@@ -167,7 +167,7 @@ def qini(
       grovr qini trial.csv --outcome y --treatment arm --kind multi_arm_causal --control none \\
         --covariates 'x*' --cost call=2,visit=9 --plot qini.png
     """
-    from grovr.forests.held_out import gains_table
+    from grovr.commands.ranking import gains_table
 
     given = [
         v

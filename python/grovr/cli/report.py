@@ -4,8 +4,7 @@ from pathlib import Path
 
 import click
 
-from grovr.errors import InputError
-from grovr.files import read_json
+from grovr.core.errors import InputError
 
 
 @click.command()
@@ -22,9 +21,10 @@ def report(folder: Path) -> None:
     from jinja2 import UndefinedError
 
     from grovr.report import write_report
+    from grovr.study.folder import STUDY
 
     source = folder if folder.is_file() else folder / "results.json"
-    results = read_json(source, "study")
+    results = STUDY.read(source)
     try:
         page = write_report(results, source.parent)
     except (AttributeError, KeyError, TypeError, UndefinedError) as error:

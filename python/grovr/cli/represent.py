@@ -25,7 +25,7 @@ from grovr.cli.represent_options import (
 from grovr.cli.study import JSON, OVERWRITE, load_inputs, show, study_options
 
 if TYPE_CHECKING:
-    from grovr.files import Json
+    from grovr.core.files import Json
 
 MIN_ACTIVE = click.option(
     "--min-active",
@@ -65,7 +65,7 @@ def embed(batch_size: int, read: Read, emit: Emit, **given: Any) -> None:
     """
     import pandas as pd
 
-    from grovr.data.write import table_format
+    from grovr.io.write import table_format
     from grovr.represent.embedding import embed_batches, write_parquet
 
     observations, model = open_observations(given, read), open_model(given)
@@ -121,7 +121,7 @@ def train(pool: str, out: str, as_json: bool, read: Read, **given: Any) -> None:
     Example:
       grovr represent train pool.parquet --atoms 1024 --k 25 --out dictionary.npz
     """
-    from grovr.files import refuse_to_overwrite, to_json
+    from grovr.core.files import refuse_to_overwrite, to_json
     from grovr.represent.training import train_sae
 
     refuse_to_overwrite(out, pool)
@@ -150,7 +150,7 @@ def encode(
     Example:
       grovr represent encode dictionary.npz embeddings.parquet --out codes.npz
     """
-    from grovr.files import refuse_to_overwrite
+    from grovr.core.files import refuse_to_overwrite
     from grovr.represent.codes import active_atoms, codes_frame, save_codes
     from grovr.represent.dictionary import load_dictionary
 
@@ -200,7 +200,7 @@ def interpret(
     """
     from pathlib import Path
 
-    from grovr.files import FORMAT, to_json, write_json
+    from grovr.core.files import to_json, write_json
     from grovr.represent import LabelError, codes_frame, exhibit, load_dictionary
 
     labeller, source = open_labeller(given), open_embeddings(embeddings, given, read)
@@ -225,7 +225,7 @@ def interpret(
             label = None
             click.echo(f"Error: {error}", err=True)
         if label:
-            write_json({"format": FORMAT, **label.to_dict()}, path.with_suffix(".json"))
+            write_json({"format": 1, **label.to_dict()}, path.with_suffix(".json"))
         found.append({"atom": shown.name, "file": str(path), "label": label and label.to_dict()})
         if not as_json:
             click.echo(f"{path}: {label}. {label.description}" if label else path)
@@ -269,7 +269,7 @@ def study(options: dict[str, Any], as_json: bool, read: Read, **given: Any) -> N
         --embeddings sites.parquet --pool country.parquet --coordinates lon,lat \\
         --treatment w --outcomes income --covariates age,sex --out results
     """
-    from grovr.data.columns import find
+    from grovr.core.columns import find
     from grovr.report.representation import describe
     from grovr.represent import Texts, run_chain
 

@@ -107,7 +107,7 @@ def open_tiles(given: Given) -> "Tiles":
 
 
 def open_observations(given: Given, read: Read) -> "Observations | None":
-    from grovr.data.columns import find
+    from grovr.core.columns import find
     from grovr.represent.observations import Images, Texts
 
     if sum(given[name] is not None for name in ("images", "tiles", "texts")) > 1:
@@ -162,7 +162,7 @@ def open_labeller(given: Given) -> "Labeller | None":
 
 def join_rows(columns: "pd.DataFrame", given: Given, read: Read) -> "pd.DataFrame":
     """The table of --join with each row's observation's columns added, or just the columns."""
-    from grovr.data.columns import find, listing
+    from grovr.core.columns import find, listing
     from grovr.modifiers.ids import locate
 
     if bool(given["join"]) != bool(given["key"]):

@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from grovr.cli.options import COMMA_LIST, Emit, Read, emits_table, name_and_value, reads_tables
-from grovr.data.columns import listing
-from grovr.errors import InputError
-from grovr.files import refuse_to_overwrite, to_json
+from grovr.core.columns import listing
+from grovr.core.errors import InputError
+from grovr.core.files import refuse_to_overwrite, to_json
 
 if TYPE_CHECKING:
-    from grovr.policy.tree import PolicyTree
+    from grovr.rules.tree import PolicyTree
 
 
 def open_rule(rule: str, out: str | None = None) -> "PolicyTree":
     """The rule in a file, or the only one in a study folder."""
-    from grovr.policy.tree import load_rule
+    from grovr.rules.tree import load_rule
 
     if Path(rule).is_dir():
         saved = sorted(Path(rule).glob("rules/*.json"))
@@ -73,7 +73,7 @@ def apply(
         click.echo(to_json({"dialect": dialect, "sql": text}) if emit.as_json else text)
         return
     from grovr.data.read import open_table
-    from grovr.policy.apply import rule_columns, with_actions
+    from grovr.rules.apply import rule_columns, with_actions
 
     table = open_table(data, read.reading, needs=tree.variables)
     assignment = tree.apply(rule_columns(tree, table), strict=strict)
@@ -112,8 +112,8 @@ def explain(
       grovr explain study/rules/earnings.json --set age=34,region=North
     """
     from grovr.data.read import one_record, open_table
-    from grovr.policy.apply import rule_columns
-    from grovr.policy.explain import find_record
+    from grovr.rules.apply import rule_columns
+    from grovr.rules.explain import find_record
 
     chosen = sum(option is not None for option in (identity, position, row, values or None))
     if chosen > 1 or (data is None) != bool(values):

@@ -104,7 +104,7 @@ def load_inputs(
     """The specification, and the columns of the file that it names."""
     from dataclasses import asdict
 
-    from grovr.data.reading import Reading
+    from grovr.io.reading import Reading
     from grovr.study.spec import StudySpec
 
     spec = StudySpec.from_dict({key: value for key, value in options.items() if key != "reading"})
@@ -117,7 +117,7 @@ def load_inputs(
 
 def show(finished: "Study", out: str, as_json: bool) -> None:
     """Print a study, and exit 1 if any of its outcomes failed."""
-    from grovr.files import to_json
+    from grovr.core.files import to_json
     from grovr.report.findings import cautions
 
     for caution in cautions(finished.results):
@@ -160,7 +160,7 @@ def study(
       grovr study trial.csv --treatment arm --treated small --control regular \\
         --outcomes reading,maths --covariates 'age,t0_*' --cluster school --out results
     """
-    from grovr.files import to_json
+    from grovr.core.files import to_json
     from grovr.study.design import prepare
     from grovr.study.plan import describe_columns, describe_effort, plan
 

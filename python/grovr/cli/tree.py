@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from grovr.cli.options import COMMA_LIST, Read, reads_tables
-from grovr.errors import InputError
-from grovr.files import to_json
+from grovr.core.errors import InputError
+from grovr.core.files import to_json
 
 if TYPE_CHECKING:
-    from grovr.policy.tree import PolicyTree
+    from grovr.rules.tree import PolicyTree
 
 
 @click.command()
@@ -69,9 +69,9 @@ def tree(
       grovr tree scores.csv --covariates 'age,x*' --rewards control,treated \\
           --min-node-size 50 --max-share 0.3 --out rule.json
     """
-    from grovr.data.columns import find, select
+    from grovr.core.columns import find, select
+    from grovr.display.progress import progress
     from grovr.policy.fit import hybrid_policy_tree, policy_tree
-    from grovr.progress import progress
 
     if search_depth is not None and (max_share, max_gap, protected) != (None, None, None):
         raise InputError("Caps need the exact search, to depth 2. Leave out --search-depth.")

@@ -3,8 +3,8 @@ from .datasets import generate_causal_data as generate_causal_data
 from .datasets import generate_causal_survival_data as generate_causal_survival_data
 from .datasets import schoolrct as schoolrct
 from .encoding import Encoding as Encoding
+from .read import Reading as Reading
 from .read import read_table as read_table
-from .reading import Reading as Reading
+from .read import write_table as write_table
 from .simulate import community_effects as community_effects
 from .simulate import simulate_community as simulate_community
-from .write import write_table as write_table

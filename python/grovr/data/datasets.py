@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from grovr.arrays import TableLike
-from grovr.checks import check_choice, check_number
+from grovr.core.arrays import TableLike
+from grovr.core.checks import check_choice, check_number
+from grovr.core.errors import SetupError
+from grovr.core.result import Result
 from grovr.data.inputs import Rows
-from grovr.errors import SetupError
-from grovr.result import Result
 from grovr_bridge import call, has_package
 
 # Each design, and the fewest covariates that it needs.

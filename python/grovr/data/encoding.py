@@ -9,12 +9,11 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 
-from grovr.arrays import Floats, Ints, TableLike
-from grovr.data.columns import find, listing, matches, select, suggestion
-from grovr.data.inputs import as_frame, has_column_names
-from grovr.data.kinds import Kind as Kind
-from grovr.data.kinds import all_missing, kind_of
-from grovr.data.levels import (
+from grovr.core.arrays import Floats, Ints, TableLike
+from grovr.core.columns import find, listing, matches, select, suggestion
+from grovr.core.errors import InputError, LimitError
+from grovr.core.files import Json
+from grovr.core.levels import (
     TRUTH_WORDS,
     Label,
     as_category,
@@ -24,10 +23,11 @@ from grovr.data.levels import (
     level_key,
     level_name,
 )
-from grovr.data.reading import DECLARED_MISSING, MISSING_MARKS, check_size, marks_for
-from grovr.data.values import MICROSECONDS_A_DAY, first_rows, to_days, to_floats, without_marks
-from grovr.errors import InputError, LimitError
-from grovr.files import Json
+from grovr.data.inputs import as_frame, has_column_names
+from grovr.data.kinds import Kind as Kind
+from grovr.data.kinds import all_missing, kind_of
+from grovr.io.reading import DECLARED_MISSING, MISSING_MARKS, check_size, marks_for
+from grovr.io.values import MICROSECONDS_A_DAY, first_rows, to_days, to_floats, without_marks
 
 MISSING, UNSEEN = -1, -2
 MAX_LEVELS = 1000

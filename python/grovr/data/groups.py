@@ -8,11 +8,11 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from grovr.arrays import Floats, Ints, VectorLike
+from grovr.core.arrays import Floats, Ints, VectorLike
+from grovr.core.errors import InputError, LimitError
+from grovr.core.levels import level_name
 from grovr.data.encoding import Column
 from grovr.data.inputs import as_series
-from grovr.data.levels import level_name
-from grovr.errors import InputError, LimitError
 
 MISSING = "(missing)"
 MOST_NUMERIC_LEVELS = 10  # Numbers with no more values than this are taken to be codes.

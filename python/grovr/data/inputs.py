@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from grovr.arrays import Floats, Ints, TableLike, VectorLike
-from grovr.data.columns import listing
-from grovr.data.levels import TRUTH_WORDS, distinct_levels, labels_of, level_key, level_name
-from grovr.data.reading import FILE_ROW
+from grovr.core.arrays import Floats, Ints, TableLike, VectorLike
+from grovr.core.columns import listing
+from grovr.core.errors import GrovrWarning, InputError, InputTypeError
+from grovr.core.levels import TRUTH_WORDS, distinct_levels, labels_of, level_key, level_name
 from grovr.data.treatment import treated_rows
-from grovr.data.values import as_text, first_rows, to_floats, truth_values
-from grovr.errors import GrovrWarning, InputError, InputTypeError
+from grovr.io.reading import FILE_ROW
+from grovr.io.values import as_text, first_rows, to_floats, truth_values
 
 __all__ = [
     "TRUTH_WORDS",

@@ -4,8 +4,9 @@ from typing import Literal
 
 import pandas as pd
 
-from grovr.data.levels import labels_of
-from grovr.data.values import (
+from grovr.core.errors import InputError, InputTypeError
+from grovr.core.levels import labels_of
+from grovr.io.values import (
     ANY_NUMBER,
     DATE_LIKE,
     DATE_TYPES,
@@ -16,7 +17,6 @@ from grovr.data.values import (
     first_rows,
     strays,
 )
-from grovr.errors import InputError, InputTypeError
 
 type Kind = Literal["number", "boolean", "date", "ordered", "category"]
 

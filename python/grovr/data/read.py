@@ -10,17 +10,19 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from grovr.data.cells import ESCAPED, Cells
-from grovr.data.columns import select
-from grovr.data.delimited import read_delimited
+from grovr.core.columns import select
+from grovr.core.errors import GrovrError, InputError
+from grovr.core.files import PathLike
+from grovr.core.levels import as_category, is_number, labels_of, level_name
 from grovr.data.encoding import Encoding
-from grovr.data.formats import READERS, read_excel
 from grovr.data.inputs import as_series
-from grovr.data.levels import as_category, is_number, labels_of, level_name
-from grovr.data.reading import DECLARED_MISSING, FILE_ROW, MISSING_MARKS, Reading, check_size
-from grovr.data.values import to_floats
-from grovr.errors import GrovrError, InputError
-from grovr.files import PathLike
+from grovr.io.cells import ESCAPED, Cells
+from grovr.io.delimited import read_delimited
+from grovr.io.formats import READERS, read_excel
+from grovr.io.reading import DECLARED_MISSING, FILE_ROW, MISSING_MARKS, check_size
+from grovr.io.reading import Reading as Reading
+from grovr.io.values import to_floats
+from grovr.io.write import write_table as write_table
 
 # None stands for an option that was not given, and is passed over.
 type Names = Iterable[str | None]

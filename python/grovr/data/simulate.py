@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from grovr.arrays import Ints, VectorLike
+from grovr.core.arrays import Ints, VectorLike
 
 OUTCOMES = ("purpose", "belonging", "self_esteem", "life_satisfaction")
 COVARIATES = ("age", "deprivation", "loneliness", "income", "health", "employed", "area")

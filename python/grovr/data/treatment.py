@@ -3,13 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from grovr.arrays import Floats
-from grovr.data.levels import TRUTH_WORDS, Label, distinct_levels, level_key, level_name
-from grovr.errors import InputError
-
-# Words that name an arm. A value label that is one must agree with its 0/1 code.
-ARM_WORDS = TRUTH_WORDS | {"control": 0, "placebo": 0, "untreated": 0}
-ARM_WORDS |= {"treat": 1, "treated": 1, "treatment": 1}
+from grovr.core.arms import ARM_WORDS
+from grovr.core.arrays import Floats
+from grovr.core.errors import InputError
+from grovr.core.levels import TRUTH_WORDS, Label, distinct_levels, level_key, level_name
 
 
 def treated_rows(

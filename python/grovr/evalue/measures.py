@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 import grovr_bridge
-from grovr.checks import check_choice, check_number
-from grovr.errors import InputError, InputTypeError, LimitError
+from grovr.core.checks import check_choice, check_number
+from grovr.core.errors import InputError, InputTypeError, LimitError
 from grovr.evalue.result import EValue
 
 if TYPE_CHECKING:

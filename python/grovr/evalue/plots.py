@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from grovr.plotting import BLUE, ORANGE, axes
+from grovr.display.plotting import BLUE, ORANGE, axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

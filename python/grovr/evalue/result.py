@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from grovr.result import Result
+from grovr.core.result import Result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -5,14 +5,14 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 import pandas as pd
 
-from grovr.arrays import Floats, TableLike, VectorLike
-from grovr.checks import check_number
+from grovr.core.arms import ARM_WORDS
+from grovr.core.arrays import Floats, TableLike, VectorLike
+from grovr.core.checks import check_number
+from grovr.core.errors import InputError
+from grovr.core.levels import level_key
 from grovr.data.inputs import Rows
-from grovr.data.levels import level_key
-from grovr.data.treatment import ARM_WORDS
-from grovr.data.values import first_rows
-from grovr.errors import InputError
-from grovr.policy.tree import PolicyTree
+from grovr.io.values import first_rows
+from grovr.rules.tree import PolicyTree
 
 
 def read_scores(rows: Rows, Gamma: TableLike) -> tuple[Floats, list[Hashable]]:

@@ -6,21 +6,21 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from grovr.arrays import Bools, Floats, Ints, TableLike, VectorLike
-from grovr.checks import check_number
+from grovr.core.arrays import Bools, Floats, Ints, TableLike, VectorLike
+from grovr.core.checks import check_number
+from grovr.core.errors import InputError
+from grovr.core.estimate import Sample
+from grovr.core.levels import level_key
 from grovr.data.encoding import Encoding
 from grovr.data.groups import MISSING, MOST_GROUPS, Grouping, group_labels
 from grovr.data.inputs import Rows, has_column_names
-from grovr.data.levels import level_key
-from grovr.errors import InputError
-from grovr.estimate import Sample
 from grovr.fairness.allocation import chances, per_row, read_scores, top_share, treating_position
 from grovr.fairness.figures import FEWEST_PUBLISHED, Evidence, audit_groups
 from grovr.fairness.intervals import simultaneous
 from grovr.fairness.proxies import Question, associate, surrogate_questions, tree_questions
 from grovr.fairness.result import AttributeAudit, FairnessAudit, LeafComposition
-from grovr.policy.nodes import assign, route, splits_of
-from grovr.policy.tree import PolicyTree
+from grovr.rules.nodes import assign, route, splits_of
+from grovr.rules.tree import PolicyTree
 
 
 def audit_fairness(

@@ -5,9 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from grovr.arrays import Bools, Floats
+from grovr.core.arrays import Bools, Floats
+from grovr.core.estimate import Sample, Statistic
+from grovr.core.files import Json
 from grovr.data.groups import Grouping
-from grovr.estimate import Sample, Statistic
 from grovr.fairness.intervals import (
     Interval,
     compare_shares,
@@ -16,7 +17,6 @@ from grovr.fairness.intervals import (
     simultaneous,
     t_interval,
 )
-from grovr.files import Json
 
 FEWEST_PUBLISHED = 10
 FEWEST_RELIABLE = 30

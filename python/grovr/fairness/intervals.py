@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
-from grovr.arrays import Bools, Floats
-from grovr.estimate import Estimate, Sample, Statistic
+from grovr.core.arrays import Bools, Floats
+from grovr.core.estimate import Estimate, Sample, Statistic
 
 
 @dataclass(frozen=True)

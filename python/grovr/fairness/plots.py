@@ -2,11 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from grovr.checks import check_choice
+from grovr.core.checks import check_choice
+from grovr.core.files import Json
+from grovr.display.plotting import as_percent, axes, draw_interval, label, label_rows, zero_line
 from grovr.fairness.figures import SHARES
-from grovr.files import Json
-from grovr.plotting import axes
-from grovr.policy.plots import as_percent, draw_interval, label, label_rows, zero_line
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

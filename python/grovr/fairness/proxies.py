@@ -6,16 +6,16 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from grovr.arrays import Bools, Floats
+from grovr.core.arrays import Bools, Floats
+from grovr.core.estimate import Sample
+from grovr.core.files import Json
 from grovr.data.encoding import Encoding, Feature
 from grovr.data.groups import Grouping
-from grovr.estimate import Sample
+from grovr.display.phrases import direction
 from grovr.fairness.figures import FEWEST_PUBLISHED
 from grovr.fairness.intervals import Interval, compare_shares, simultaneous
-from grovr.files import Json
-from grovr.phrases import direction
-from grovr.policy.nodes import Leaf, Node, Path, Split, shorten_thresholds
-from grovr.policy.wording import describe_branch, describe_path
+from grovr.rules.nodes import Leaf, Node, Path, Split, shorten_thresholds
+from grovr.rules.wording import describe_branch, describe_path
 
 # A smaller difference between groups is listed with its interval, but not called a proxy.
 SMALLEST_NAMED_GAP = 0.05

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from grovr.errors import InputError
+from grovr.core.errors import InputError
+from grovr.core.files import Json, plain
+from grovr.core.result import Result
+from grovr.display.phrases import confidence
 from grovr.fairness import wording
 from grovr.fairness.figures import FEWEST_PUBLISHED, Group
 from grovr.fairness.intervals import Interval
 from grovr.fairness.proxies import Association
-from grovr.files import Json, plain
-from grovr.phrases import confidence
-from grovr.result import Result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -3,9 +3,9 @@
 import textwrap
 from collections.abc import Iterator
 
+from grovr.core.files import Json
+from grovr.display.phrases import instruction, interval, percent, points
 from grovr.fairness.wording import CAUTION, QUESTIONS, closing_cost
-from grovr.files import Json
-from grovr.phrases import instruction, interval, percent, points
 
 WIDTH = 100
 

@@ -7,20 +7,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from grovr.arrays import TableLike, VectorLike
+from grovr.core.arrays import TableLike, VectorLike
+from grovr.core.errors import GrovrWarning, InputError
+from grovr.core.estimate import Sample
+from grovr.core.files import Json
+from grovr.core.scores import Scores
 from grovr.data.encoding import Encoding
 from grovr.data.groups import group_labels
 from grovr.data.inputs import Rows, has_column_names
-from grovr.errors import GrovrWarning, InputError
-from grovr.estimate import Sample
 from grovr.fairness.allocation import per_row, read_scores, treating_position
-from grovr.files import Json
 from grovr.policy.frontier import GAPS, Frontier, gap_frontier
 from grovr.policy.groups import gap_groups
 from grovr.policy.learn import held_out_rows, too_few
 from grovr.policy.problem import Problem
 from grovr.policy.settings import PolicySettings
-from grovr.policy.tree import PolicyTree
+from grovr.rules.tree import PolicyTree
 
 
 def cost_of_closing_gap(
@@ -65,7 +66,9 @@ def cost_of_closing_gap(
     rule = PolicyTree.from_dict(tree.to_dict() | {"encoding": encoding.to_dict()})
 
     matrix, attributes = encoding.transform(table), rows.align_frame(groups, "groups")
-    problem = Problem(matrix, encoding, rows.index, rewards, rule.actions, sample, test, settings)
+    problem = Problem(
+        matrix, encoding, rows.index, Scores(rewards, rule.actions, sample), test, settings
+    )
     name, depth = " × ".join(map(str, attributes.columns)), min(max(tree.depth, 1), 2)
     return gap_frontier(problem, rule, depth, gap_groups(attributes), name, caps)
 

@@ -1,13 +1,7 @@
 """The audit's answers in plain words, from its published figures alone."""
 
-from grovr.fairness.figures import (
-    FEWEST_CLUSTERS,
-    FEWEST_PUBLISHED,
-    FEWEST_RELIABLE,
-    MOST_EXTREME,
-)
-from grovr.files import Json
-from grovr.phrases import (
+from grovr.core.files import Json
+from grovr.display.phrases import (
     count,
     direction,
     instruction,
@@ -17,6 +11,12 @@ from grovr.phrases import (
     percent,
     points,
     precision,
+)
+from grovr.fairness.figures import (
+    FEWEST_CLUSTERS,
+    FEWEST_PUBLISHED,
+    FEWEST_RELIABLE,
+    MOST_EXTREME,
 )
 
 QUESTIONS = {

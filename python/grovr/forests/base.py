@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from grovr.arrays import Floats, Ints, TableLike, VectorLike
-from grovr.checks import check_number
+from grovr.core.arrays import Floats, Ints, TableLike, VectorLike
+from grovr.core.checks import check_number
+from grovr.core.errors import GrovrWarning, InputError
+from grovr.core.files import PathLike
+from grovr.core.result import Result
 from grovr.data.encoding import UNSEEN, Encoding
 from grovr.data.inputs import Rows, as_series
-from grovr.data.values import first_rows
-from grovr.errors import GrovrWarning, InputError
-from grovr.files import PathLike
 from grovr.forests.options import R_INTEGER_MAX, checked
 from grovr.forests.tree import ForestTree
-from grovr.result import Result
+from grovr.io.values import first_rows
 from grovr_bridge import Handle, call, hold
 from grovr_bridge.calls import OWN_FILES
 

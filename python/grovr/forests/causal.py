@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from grovr.arrays import TableLike, VectorLike
-from grovr.checks import check_choice
+from grovr.core.arrays import TableLike, VectorLike
+from grovr.core.checks import check_choice
 from grovr.forests import coefficients
 from grovr.forests.effects import ACTIONS, EffectForest
 from grovr.forests.local_linear import predict_with_correction

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from grovr.errors import InputError
+from grovr.core.errors import InputError
 from grovr.forests.base import Forest, require_finite
 from grovr.forests.options import checked
 

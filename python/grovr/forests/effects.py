@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from grovr.arrays import Floats, Ints, TableLike, VectorLike
+from grovr.core.arrays import Floats, Ints, TableLike, VectorLike
+from grovr.core.errors import GrovrWarning, InputError
+from grovr.core.estimate import Estimate
 from grovr.data.encoding import Encoding
 from grovr.data.inputs import Rows, has_column_names
-from grovr.errors import GrovrWarning, InputError
-from grovr.estimate import Estimate
 from grovr.forests.base import TOO_LITTLE, Forest, labelled, require_finite
 from grovr.forests.coefficients import coefficient_table
 from grovr.forests.options import checked

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from grovr.arrays import TableLike, VectorLike
-from grovr.errors import InputError
+from grovr.core.arrays import TableLike, VectorLike
+from grovr.core.errors import InputError
 from grovr.forests.effects import ACTIONS, EffectForest
 from grovr.forests.training import Training, is_binary
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from grovr.arrays import TableLike, VectorLike
-from grovr.errors import InputError
+from grovr.core.arrays import TableLike, VectorLike
+from grovr.core.errors import InputError
 from grovr.forests.base import Forest
 from grovr.forests.options import number_list
 from grovr.forests.training import Training

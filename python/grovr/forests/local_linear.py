@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from grovr.arrays import Floats, Ints, TableLike
+from grovr.core.arrays import Floats, Ints, TableLike
+from grovr.core.errors import InputError
 from grovr.data.encoding import Encoding
-from grovr.errors import InputError
 from grovr.forests.base import Forest
 
 # Column names, or positions from 0 among the encoded columns.

@@ -4,7 +4,7 @@ import gc
 
 import psutil
 
-from grovr.errors import LimitError
+from grovr.core.errors import LimitError
 from grovr_bridge import call
 
 GB = 1e9

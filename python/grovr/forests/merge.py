@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from itertools import pairwise
 
-from grovr.errors import GrovrWarning, InputError, InputTypeError
+from grovr.core.errors import GrovrWarning, InputError, InputTypeError
 from grovr.forests.base import Forest
 from grovr.forests.options import checked
 from grovr_bridge import call, hold

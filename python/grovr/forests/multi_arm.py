@@ -5,11 +5,11 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
-from grovr.arrays import Floats, TableLike, VectorLike
-from grovr.checks import check_choice
+from grovr.core.arrays import Floats, TableLike, VectorLike
+from grovr.core.checks import check_choice
+from grovr.core.errors import InputError
+from grovr.core.estimate import Estimate
 from grovr.data.inputs import level_name
-from grovr.errors import InputError
-from grovr.estimate import Estimate
 from grovr.forests.base import labelled, require_finite
 from grovr.forests.effects import ScoredForest
 from grovr.forests.training import Training

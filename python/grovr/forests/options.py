@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from grovr.arrays import Floats, VectorLike
-from grovr.checks import check_choice, check_number
+from grovr.core.arrays import Floats, VectorLike
+from grovr.core.checks import check_choice, check_number
+from grovr.core.errors import InputError, InputTypeError
 from grovr.data.inputs import as_series, to_floats
-from grovr.errors import InputError, InputTypeError
 
 type Rule = Callable[[str, Any], None]
 

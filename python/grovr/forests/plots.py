@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from grovr.arrays import Floats
-from grovr.plotting import BLUE, GREY, PALETTE, axes, literal
+from grovr.core.arrays import Floats
+from grovr.display.plotting import BLUE, GREY, PALETTE, axes, literal
 
 
 def plot_importance(importance: pd.Series, top: int, ax: Axes | None) -> Axes:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from grovr.arrays import Floats, TableLike, VectorLike
-from grovr.checks import check_number
+from grovr.core.arrays import Floats, TableLike, VectorLike
+from grovr.core.checks import check_number
+from grovr.core.errors import GrovrWarning, InputError
 from grovr.data.encoding import Encoding
-from grovr.errors import GrovrWarning, InputError
 from grovr.forests import coefficients
 from grovr.forests.base import Forest
 from grovr.forests.local_linear import (

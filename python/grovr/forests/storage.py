@@ -6,19 +6,26 @@ from pathlib import Path
 
 import pandas as pd
 
+from grovr.core.errors import InputError, RError
+from grovr.core.files import PathLike, plain, write_atomically
+from grovr.core.formats import Format
 from grovr.data.encoding import Column, Encoding
-from grovr.errors import InputError, RError
-from grovr.files import FORMAT, PathLike, plain, write_atomically
 from grovr.forests.base import Forest
 from grovr.forests.kinds import KINDS
 from grovr_bridge import call, hold
+
+FOREST = Format("forest", 1)
 
 
 def save_forest(forest: Forest, path: PathLike) -> None:
     """Write the R object, with what only Python knows in its attribute "grovr"."""
     if Path(path).suffix.lower() != ".rds":
         raise InputError(f"A forest is saved as an .rds file; got '{path}'.")
-    notes = {"format": FORMAT, "encoding": forest.encoding.to_dict(), "labels": forest.labels}
+    notes = {
+        "format": FOREST.number,
+        "encoding": forest.encoding.to_dict(),
+        "labels": forest.labels,
+    }
     index = forest.index
     if index.nlevels == 1 and index.inferred_type.startswith("mixed"):
         index = index.astype(str)
@@ -50,11 +57,7 @@ def load_forest(path: PathLike) -> Forest:
     rows, width = found["shape"]
     if found["notes"]:
         notes = json.loads(found["notes"]["json"][0])
-        if notes["format"] > FORMAT:
-            raise InputError(
-                f"'{path}' is in format {notes['format']}, and this grovr reads up to format "
-                f"{FORMAT}. Upgrade grovr to open it."
-            )
+        FOREST.check(notes["format"], path)
         encoding, labels = Encoding.from_dict(notes["encoding"]), notes["labels"]
         index = pd.read_parquet(io.BytesIO(found["notes"]["index"])).index
     else:

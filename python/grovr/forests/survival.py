@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from grovr.arrays import Floats, TableLike, VectorLike
+from grovr.core.arrays import Floats, TableLike, VectorLike
+from grovr.core.errors import InputError
 from grovr.data.inputs import Rows
-from grovr.errors import InputError
 from grovr.forests.base import Forest
 from grovr.forests.effects import ACTIONS, EffectForest
 from grovr.forests.options import number_list

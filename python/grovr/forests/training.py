@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from grovr.arrays import Floats
-from grovr.checks import check_number
+from grovr.core.arrays import Floats
+from grovr.core.checks import check_number
+from grovr.core.errors import InputError, RError
 from grovr.data.encoding import Encoding
 from grovr.data.inputs import Rows, as_frame, has_column_names, level_key, level_name
-from grovr.errors import InputError, RError
+from grovr.display.progress import progress
 from grovr.forests.base import TOO_LITTLE, Forest, Labels
 from grovr.forests.memory import forest_bytes, require_memory
 from grovr.forests.options import R_INTEGER_MAX, checked, choose_seed
-from grovr.progress import progress
 from grovr_bridge import Handle, call, hold
 from grovr_bridge.calls import Writer
 

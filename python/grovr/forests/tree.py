@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from grovr.arrays import Ints, TableLike
+from grovr.core.arrays import Ints, TableLike
+from grovr.core.result import Result
 from grovr.data.encoding import Encoding
 from grovr.data.inputs import Rows
-from grovr.result import Result
 from grovr_bridge import Handle, call
 
 

@@ -5,8 +5,8 @@ from zipfile import BadZipFile
 import numpy as np
 from scipy import sparse
 
-from grovr.errors import InputError
-from grovr.files import PathLike
+from grovr.core.errors import InputError
+from grovr.core.files import PathLike
 from grovr.modifiers.tables import Candidates
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from grovr.arrays import Floats
+from grovr.core.arrays import Floats
 from grovr.modifiers.trial import Trial
 
 

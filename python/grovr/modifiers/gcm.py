@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from grovr.arrays import Floats
+from grovr.core.arrays import Floats
+from grovr.core.seeds import generator
 from grovr.modifiers.evidence import UNTESTABLE, Evidence
 from grovr.modifiers.noise import Noise
 from grovr.modifiers.regression import Regression
 from grovr.modifiers.trial import Trial
-from grovr.seeds import generator
 
 FOLDS = 5
 

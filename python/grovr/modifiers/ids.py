@@ -6,10 +6,10 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from grovr.arrays import Ints
-from grovr.data.columns import listing
-from grovr.data.levels import level_name
-from grovr.errors import InputError
+from grovr.core.arrays import Ints
+from grovr.core.columns import listing
+from grovr.core.errors import InputError
+from grovr.core.levels import level_name
 
 PICTURE_ENDINGS = (".bmp", ".gif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from grovr.arrays import Floats, Ints, TableLike
+from grovr.core.arrays import Floats, Ints, TableLike
+from grovr.core.errors import GrovrWarning, InputError
 from grovr.data.inputs import Rows
-from grovr.errors import GrovrWarning, InputError
 from grovr.modifiers import tables
 from grovr.modifiers.pool import Pool
 from grovr.modifiers.trial import Trial

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from grovr.arrays import Floats
+from grovr.core.arrays import Floats
 from grovr.modifiers.evidence import UNTESTABLE, Evidence
 from grovr.modifiers.pool import Pool
 from grovr.modifiers.regression import Regression

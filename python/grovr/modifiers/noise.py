@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from grovr.arrays import Floats
+from grovr.core.arrays import Floats
 from grovr.modifiers.regression import Contrast
 from grovr.modifiers.trial import Matrix, Trial
 

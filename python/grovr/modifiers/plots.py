@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from grovr.files import Json
-from grovr.plotting import BLUE, GREY, ORANGE, VERMILION, axes, literal
+from grovr.core.files import Json
+from grovr.display.plotting import BLUE, GREY, ORANGE, VERMILION, axes, literal
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

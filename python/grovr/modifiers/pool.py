@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from grovr.arrays import Floats, Ints
+from grovr.core.arrays import Floats, Ints
+from grovr.core.errors import InputError
+from grovr.core.seeds import generator
 from grovr.data.encoding import Column
-from grovr.errors import InputError
 from grovr.modifiers.tables import Columns
 from grovr.modifiers.trial import Matrix, membership
-from grovr.seeds import generator
 
 # A column with this share of zeros is read as inactive there, and active elsewhere.
 INACTIVE_SHARE = 0.1

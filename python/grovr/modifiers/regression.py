@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg
 
-from grovr.arrays import Floats
+from grovr.core.arrays import Floats
 from grovr.modifiers.trial import Trial
 
 # A column that keeps less than this share of its sum of squares is collinear with the others.

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from grovr.files import Json, plain
+from grovr.core.files import Json, plain
+from grovr.core.result import Result
 from grovr.modifiers.evidence import Evidence
 from grovr.modifiers.search import Step, Stop, Tester, false_discovery_level
 from grovr.modifiers.subgroups import Subgroup
-from grovr.result import Result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -17,7 +17,7 @@ from functools import cached_property
 
 import numpy as np
 
-from grovr.arrays import Floats
+from grovr.core.arrays import Floats
 from grovr.modifiers.evidence import UNTESTABLE, Evidence, log_tail
 from grovr.modifiers.noise import Noise, shape
 from grovr.modifiers.pool import Pool

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from grovr.arrays import Floats, Ints
+from grovr.core.arrays import Floats, Ints
 from grovr.modifiers.regression import Contrast
 from grovr.modifiers.trial import Trial, membership
 

@@ -6,7 +6,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 from scipy import sparse
 
-from grovr.arrays import Floats
+from grovr.core.arrays import Floats
 from grovr.modifiers.noise import Noise
 from grovr.modifiers.regression import COLLINEAR, Regression
 from grovr.modifiers.trial import Matrix, Trial

@@ -10,11 +10,11 @@ from typing import Any, Literal
 import numpy as np
 from scipy import special
 
-from grovr.arrays import Floats
-from grovr.errors import InputError
+from grovr.core.arrays import Floats
+from grovr.core.errors import InputError
+from grovr.display.progress import progress
 from grovr.modifiers.evidence import Conditional, Evidence
 from grovr.modifiers.pool import Pool
-from grovr.progress import progress
 
 type Gate = Literal["bonferroni", "fdr"]
 type Stop = Literal["gate", "gap", "cycle", "exhausted", "limit"]

@@ -7,9 +7,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Literal
 
-from grovr.arrays import Floats, TableLike, VectorLike
-from grovr.checks import check_choice, check_number
-from grovr.errors import GrovrWarning, InputError, LimitError
+from grovr.core.arrays import Floats, TableLike, VectorLike
+from grovr.core.checks import check_choice, check_number
+from grovr.core.errors import GrovrWarning, InputError, LimitError
 from grovr.modifiers.evidence import Conditional, ModifierTest
 from grovr.modifiers.gcm import GcmConditional
 from grovr.modifiers.inputs import prepare

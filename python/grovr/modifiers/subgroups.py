@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from grovr.arrays import Bools, Floats
+from grovr.core.arrays import Bools, Floats
+from grovr.core.estimate import Estimate
 from grovr.data.encoding import Column, moment
-from grovr.estimate import Estimate
 from grovr.modifiers.regression import Regression
 from grovr.modifiers.sandwich import Sandwich
 from grovr.modifiers.trial import Trial

@@ -9,11 +9,11 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from grovr.arrays import Ints, TableLike, VectorLike
-from grovr.data.columns import matches
+from grovr.core.arrays import Ints, TableLike, VectorLike
+from grovr.core.columns import matches
+from grovr.core.errors import InputError
 from grovr.data.encoding import Column
 from grovr.data.inputs import Rows, as_frame, as_series
-from grovr.errors import InputError
 from grovr.modifiers.ids import locate
 from grovr.modifiers.trial import Matrix
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from grovr.arrays import Floats, Ints
+from grovr.core.arrays import Floats, Ints
 
 type Sparse = sparse.csr_array | sparse.csc_array
 type Matrix = Floats | Sparse

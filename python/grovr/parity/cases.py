@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import grovr
-from grovr.arrays import Floats
+from grovr.core.arrays import Floats
 
 ROWS, SEED = 300, 7
 

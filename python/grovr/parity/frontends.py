@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 
 import grovr_bridge
-from grovr.arrays import Floats
-from grovr.checks import check_choice
-from grovr.errors import RWarning
+from grovr.core.arrays import Floats
+from grovr.core.checks import check_choice
+from grovr.core.errors import RWarning
+from grovr.display.progress import progress
 from grovr.parity.cases import CASES, Inputs, numbers, simulate_inputs
 from grovr.parity.result import Check, Parity
-from grovr.progress import progress
 
 TOLERANCE = 1e-12
 

@@ -6,9 +6,9 @@ from dataclasses import asdict, dataclass
 import numpy as np
 import pandas as pd
 
-from grovr.arrays import VectorLike
-from grovr.files import Json, plain
-from grovr.result import Result
+from grovr.core.arrays import VectorLike
+from grovr.core.files import Json, plain
+from grovr.core.result import Result
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 
 import grovr_bridge
-from grovr.errors import InputError
-from grovr.files import Json, PathLike, read_json
+from grovr.core.errors import InputError
+from grovr.core.files import Json, PathLike
+from grovr.display.progress import progress
 from grovr.parity.result import Check, Parity
 from grovr.policy.fit import policy_tree
-from grovr.progress import progress
-from grovr.study.folder import PRIVATE, RESULTS
+from grovr.study.folder import PRIVATE, RESULTS, STUDY
 from grovr.study.reproduce import reported, script
 
 # Relative to the size of the figures. All but grf's own are summed in another order in R.
@@ -33,7 +33,7 @@ def check_study(folder: PathLike) -> Parity:
     says when the folder's reproduce.R is another, as after an edit or a new release.
     """
     path = Path(folder).absolute()
-    results = read_json(path / RESULTS, "study")
+    results = STUDY.read(path / RESULTS)
     try:
         source = script(results)
     except (AttributeError, KeyError, TypeError, ValueError) as error:

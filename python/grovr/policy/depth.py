@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from grovr.files import Json
+from grovr.core.files import Json
+from grovr.core.result import Result
+from grovr.core.seeds import generator
+from grovr.core.splits import draw_folds
 from grovr.policy.problem import Problem
-from grovr.policy.splits import draw_folds
-from grovr.policy.tree import PolicyTree
 from grovr.policy.value import HeldOutValue
-from grovr.result import Result
-from grovr.seeds import generator
+from grovr.rules.tree import PolicyTree
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

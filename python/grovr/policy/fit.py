@@ -6,14 +6,13 @@ from typing import Literal
 
 import numpy as np
 
-from grovr.arrays import Floats, Ints, TableLike, VectorLike
-from grovr.checks import check_choice, check_number
+from grovr.core.arrays import Floats, Ints, TableLike, VectorLike
+from grovr.core.checks import check_choice, check_number
+from grovr.core.errors import InputError, SetupError
 from grovr.data.encoding import Encoding
 from grovr.data.groups import Grouping, group_labels
 from grovr.data.inputs import Rows
-from grovr.errors import InputError, SetupError
 from grovr.policy.groups import protected_table
-from grovr.policy.nodes import Node, assign, simplify
 from grovr.policy.search import Searcher
 from grovr.policy.search.limits import (
     MOST_SECONDS,
@@ -25,7 +24,8 @@ from grovr.policy.search.limits import (
 from grovr.policy.search.lookahead import look_ahead
 from grovr.policy.search.ranks import settle
 from grovr.policy.search.searcher import check_options
-from grovr.policy.tree import PolicyTree
+from grovr.rules.nodes import Node, assign, simplify
+from grovr.rules.tree import PolicyTree
 
 type Engine = Literal["auto", "r", "native"]
 

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 import pandas as pd
 
-from grovr.arrays import Bools, Floats, Ints
-from grovr.files import Json
+from grovr.core.arrays import Bools, Floats, Ints
+from grovr.core.files import Json
+from grovr.core.result import Result
 from grovr.policy.problem import Problem
-from grovr.policy.tree import PolicyTree
-from grovr.result import Result
+from grovr.rules.tree import PolicyTree
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

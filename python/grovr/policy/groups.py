@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from grovr.arrays import Ints, TableLike
+from grovr.core.arrays import Ints, TableLike
+from grovr.core.errors import InputError
 from grovr.data.encoding import Encoding
 from grovr.data.groups import Grouping, group_labels
 from grovr.data.inputs import Rows, has_column_names
-from grovr.errors import InputError
 
 # The share treated of a handful of people is noise, and would decide the whole rule.
 SMALLEST_GROUP = 30

@@ -8,29 +8,31 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 import pandas as pd
 
-from grovr.arrays import Bools, Ints, TableLike, VectorLike
-from grovr.checks import check_number
+from grovr.core.arrays import Bools, Ints, TableLike, VectorLike
+from grovr.core.checks import check_number
+from grovr.core.errors import InputError
+from grovr.core.estimate import Estimate, Sample, estimates_frame
+from grovr.core.files import Json
+from grovr.core.limits import FEWEST_PUBLISHED
+from grovr.core.result import Result
+from grovr.core.seeds import generator
+from grovr.core.splits import draw_test
 from grovr.data.encoding import Encoding
 from grovr.data.inputs import Rows
-from grovr.errors import InputError
-from grovr.estimate import Estimate, Sample, estimates_frame
-from grovr.files import Json
+from grovr.data.scores import as_scores
 from grovr.policy import frontier
 from grovr.policy.depth import DepthComparison, cross_validated_gain
 from grovr.policy.fit import choose_engine
 from grovr.policy.groups import gap_groups, protected_table
-from grovr.policy.nodes import assign
 from grovr.policy.policytree import search_in_r
 from grovr.policy.problem import Problem
 from grovr.policy.search import Solution
 from grovr.policy.search.ranks import settle
 from grovr.policy.settings import PolicySettings
-from grovr.policy.splits import draw_test
 from grovr.policy.stability import Stability, assess_stability
-from grovr.policy.tree import PolicyTree
 from grovr.policy.value import BASELINES, evaluate, leaf_effects
-from grovr.result import Result
-from grovr.seeds import generator
+from grovr.rules.nodes import assign
+from grovr.rules.tree import PolicyTree
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -38,7 +40,6 @@ if TYPE_CHECKING:
 type Verdict = Literal["target", "treat_all", "treat_none", "inconclusive"]
 
 FEWEST_CLUSTERS = 10  # In each part; without clusters, each row is one.
-FEWEST_IN_LEAF = 10
 POWER = 0.8
 
 
@@ -133,7 +134,7 @@ class Policy(Result):
         )
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        from grovr.policy.plots import plot_tree
+        from grovr.rules.plots import plot_tree
 
         return plot_tree(self.tree, ax=ax, leaves=leaf_effects(self.problem, self.tree))
 
@@ -163,13 +164,16 @@ class Policy(Result):
 
 def _publishable(leaf: Json) -> Json:
     """The effect among a handful of rows would give their own scores away."""
-    return leaf if leaf["n"] >= FEWEST_IN_LEAF else leaf | {"effect": dict.fromkeys(leaf["effect"])}
+    return (
+        leaf if leaf["n"] >= FEWEST_PUBLISHED else leaf | {"effect": dict.fromkeys(leaf["effect"])}
+    )
 
 
 def learn_policy(
     X: TableLike,
     Gamma: TableLike,
     *,
+    control: object = None,
     clusters: VectorLike | None = None,
     sample_weights: VectorLike | None = None,
     max_share: float | None = None,
@@ -214,22 +218,22 @@ def learn_policy(
     if (max_gap is None) != (protected is None):
         raise InputError("max_gap and protected go together: the cap, and the groups it is for.")
     rows, encoding = Rows.of(X), Encoding.fit(X)
-    rewards, actions = rows.matrix(Gamma, "Gamma")
-    if len(actions) != 2:
+    scores = as_scores(
+        rows, Gamma, control=control, clusters=clusters, sample_weights=sample_weights
+    )
+    if len(scores.arms) != 2:
         raise InputError(
-            f"Gamma has {len(actions)} columns, and learn_policy compares two: control, then "
+            f"Gamma has {len(scores.arms)} columns, and learn_policy compares two: control, then "
             "treated. policy_tree takes any number."
         )
-    sample = Sample.of(len(rows), rows.weights(sample_weights), rows.clusters(clusters))
-    test = held_out_rows(sample.clusters, settings)
-    if reason := too_few(sample, test):
+    test = held_out_rows(scores.sample.clusters, settings)
+    if reason := too_few(scores.sample, test):
         raise InputError(reason)
     if outcome_sd is None:
-        outcome_sd = float(rewards[~test].mean(axis=1).std())
+        outcome_sd = float(scores.rewards[~test].mean(axis=1).std())
     check_number("outcome_sd", outcome_sd, 0)
     groups = None if protected is None else gap_groups(protected_table(rows, protected, encoding))
-    matrix, labels = encoding.transform(X), tuple(actions)
-    problem = Problem(matrix, encoding, rows.index, rewards, labels, sample, test, settings, groups)
+    problem = Problem(encoding.transform(X), encoding, rows.index, scores, test, settings, groups)
     return solve(problem, outcome_sd=outcome_sd, level=1 - alpha)
 
 
@@ -273,7 +277,7 @@ def _reported_tree(problem: Problem, depth: int) -> PolicyTree:
     settings, weights = problem.settings, problem.sample.weights
     rows = problem.train_rows[weights[problem.train_rows] > 0]
     capped = settings.max_share is not None or settings.max_gap is not None
-    matrix, rewards = problem.matrix[rows], problem.rewards[rows] * weights[rows, None]
+    matrix, rewards = problem.matrix[rows], problem.scores.rewards[rows] * weights[rows, None]
     if not matrix.size or choose_engine(settings.engine, matrix, depth, capped) == "native":
         return problem.tree(problem.search(depth, rows, threads=problem.threads))
     root = search_in_r(matrix, rewards, depth=depth, min_node_size=problem.min_node_size)

@@ -1,40 +1,43 @@
 """One allocation problem, and the many refits on parts of it that judge a rule."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from grovr.arrays import Bools, Floats, Ints
+from grovr.core.arrays import Bools, Floats, Ints
+from grovr.core.estimate import Sample
+from grovr.core.scores import Scores
 from grovr.data.encoding import Encoding
-from grovr.estimate import Sample
-from grovr.policy.nodes import Node, assign, shorten_thresholds
 from grovr.policy.search import Searcher, Solution
 from grovr.policy.search.compiled import start_workers
 from grovr.policy.settings import PolicySettings
-from grovr.policy.tree import PolicyTree
+from grovr.rules.nodes import Node, assign, shorten_thresholds
+from grovr.rules.tree import PolicyTree
 
 
 @dataclass(frozen=True)
 class Problem:
-    """Covariates and two columns of rewards, control first, with the rows held out."""
+    """Covariates and scores, with the rows held out."""
 
     matrix: Floats
     encoding: Encoding
     index: pd.Index
-    rewards: Floats
-    actions: tuple[Hashable, ...]
-    sample: Sample
+    scores: Scores
     test: Bools
     settings: PolicySettings
     groups: Ints | None = None
     threads: int | None = None
 
-    @cached_property
+    @property
+    def sample(self) -> Sample:
+        return self.scores.sample
+
+    @property
     def effects(self) -> Floats:
-        return self.rewards[:, 1] - self.rewards[:, 0]
+        return self.scores.benefits[:, 1]
 
     @cached_property
     def train_rows(self) -> Ints:
@@ -51,7 +54,9 @@ class Problem:
     @cached_property
     def searcher(self) -> Searcher:
         weights = self.sample.weights
-        return Searcher(self.matrix, self.rewards, weights, self.groups, threads=self.threads)
+        return Searcher(
+            self.matrix, self.scores.rewards, weights, self.groups, threads=self.threads
+        )
 
     def search(self, depth: int, rows: Ints, *, threads: int | None, **caps: float) -> Solution:
         """The best tree on `rows`, under the settings' caps unless others are given."""
@@ -72,7 +77,7 @@ class Problem:
         """A solution on the training rows as a rule to show."""
         root = shorten_thresholds(solution.root, self.matrix)
         fit = engine, solution.exact, solution.reward, None if solution.exact else solution.bound
-        return PolicyTree(root, self.encoding, self.actions, *fit)
+        return PolicyTree(root, self.encoding, self.scores.arms, *fit)
 
     def each[Task, Answer](
         self, work: Callable[[Task], Answer], tasks: Iterable[Task]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from grovr.checks import check_choice, check_number
+from grovr.core.checks import check_choice, check_number
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from grovr.arrays import Floats
+from grovr.core.arrays import Floats
+from grovr.core.estimate import Sample
+from grovr.core.files import Json
+from grovr.core.result import Result
+from grovr.core.seeds import generator
+from grovr.core.splits import draw_test
 from grovr.data.encoding import Encoding
-from grovr.estimate import Sample
-from grovr.files import Json
-from grovr.policy.nodes import Node, Split, splits_of
 from grovr.policy.problem import Problem
-from grovr.policy.splits import draw_test
-from grovr.result import Result
-from grovr.seeds import generator
+from grovr.rules.nodes import Node, Split, splits_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from grovr.arrays import Floats
-from grovr.estimate import Estimate, Sample, Statistic
-from grovr.files import Json
-from grovr.policy.nodes import route
+from grovr.core.arrays import Floats
+from grovr.core.estimate import Estimate, Sample, Statistic
+from grovr.core.files import Json
 from grovr.policy.problem import Problem
-from grovr.policy.tree import PolicyTree
+from grovr.rules.nodes import route
+from grovr.rules.tree import PolicyTree
 
 BASELINES = ("treat_none", "treat_all", "random")
 
@@ -31,7 +31,7 @@ def evaluate(problem: Problem, tree: PolicyTree) -> HeldOutValue:
     sample, effects = problem.held_out, problem.effects[problem.test]
     treats = problem.treats(tree.root)[problem.test]
     return HeldOutValue(
-        value=sample.estimate_mean(problem.rewards[problem.test, 0] + treats * effects),
+        value=sample.estimate_mean(problem.scores.rewards[problem.test, 0] + treats * effects),
         share_treated=sample.average(treats),
         gain={
             "treat_none": sample.estimate_mean(treats * effects),

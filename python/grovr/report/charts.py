@@ -12,15 +12,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from grovr.core.files import Json, PathLike, write_atomically
+from grovr.display.plotting import INK, label
 from grovr.fairness.plots import group_rows, plot_groups
-from grovr.files import Json, PathLike, write_atomically
 from grovr.modifiers.plots import plot_effects as plot_subgroups
 from grovr.policy import plots as rule_plots
-from grovr.policy.plots import INK, label
-from grovr.policy.tree import PolicyTree
 from grovr.report import plots
 from grovr.report.representation import maps
 from grovr.report.tables import frontiers
+from grovr.rules.plots import plot_tree, tree_size
+from grovr.rules.tree import PolicyTree
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -82,8 +83,8 @@ def _outcome_charts(outcome: Json, level: float) -> Iterator[Chart]:
     if not (policy := outcome["policy"]):
         return
     tree = replace(PolicyTree.from_dict(policy["tree"]), actions=("Do not treat", "Treat"))
-    width, height = rule_plots.tree_size(tree)
-    draw = partial(rule_plots.plot_tree, tree, leaves=policy["leaves"])
+    width, height = tree_size(tree)
+    draw = partial(plot_tree, tree, leaves=policy["leaves"])
     yield Chart("tree", "the rule", draw, height, width + 2 * MARGIN)
     panels = outcome["partition"] or []
     reach = max((abs(cell["benefit"]) for panel in panels for cell in panel["cells"]), default=0)

@@ -1,7 +1,7 @@
 """A study's findings in plain words. The page and the terminal share these sentences."""
 
-from grovr.files import Json
-from grovr.phrases import (
+from grovr.core.files import Json
+from grovr.display.phrases import (
     confidence,
     count,
     direction,

@@ -1,7 +1,7 @@
 """The methods, assumptions and references of a study, from its actual settings."""
 
-from grovr.files import Json
-from grovr.phrases import confidence, count, listing, percent
+from grovr.core.files import Json
+from grovr.display.phrases import confidence, count, listing, percent
 from grovr.report.findings import NOT_CAUSES, premise
 
 REFERENCES = {

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import jinja2
 
-from grovr import phrases
-from grovr.data.write import write_table
+from grovr.core.files import Json, PathLike, plain, write_atomically
+from grovr.display import phrases
 from grovr.fairness import wording as audit_wording
-from grovr.files import Json, PathLike, plain, write_atomically
+from grovr.io.write import write_table
 from grovr.policy.plots import distinct_points
 from grovr.report import charts, findings, methods
 from grovr.report.tables import frontiers, tables

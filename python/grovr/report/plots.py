@@ -4,14 +4,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from grovr.core.files import Json
 from grovr.data.encoding import moment
-from grovr.files import Json
-from grovr.forests.ranking_plots import plot_qini, plot_toc
-from grovr.phrases import confidence, number, parts, rough
-from grovr.plotting import BLUE, GREY, ORANGE, VERMILION, axes
-from grovr.policy.plots import (
+from grovr.display.phrases import confidence, number, parts, rough
+from grovr.display.plotting import (
+    BLUE,
+    GREY,
     INK,
+    ORANGE,
+    VERMILION,
     as_percent,
+    axes,
     draw_interval,
     label,
     label_rows,
@@ -19,6 +22,7 @@ from grovr.policy.plots import (
     tint,
     zero_line,
 )
+from grovr.ranking.plots import plot_qini, plot_toc
 from grovr.report.findings import BASELINES, helps
 
 if TYPE_CHECKING:

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from grovr.files import Json
-from grovr.phrases import listing
-from grovr.plotting import GREY, axes
+from grovr.core.files import Json
+from grovr.display.phrases import listing
+from grovr.display.plotting import GREY, axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

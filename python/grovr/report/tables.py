@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from grovr.files import Json
+from grovr.core.files import Json
 
 EFFECT_KEYS = (
     "n", "kind", "lower_is_better", "sd", "ate", "ate_sd", "arm_means", "risk_ratio", "evalue",

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from grovr.core.files import Json
+from grovr.display.phrases import confidence, instruction, interval, number
 from grovr.fairness.text import aligned, wrap
-from grovr.files import Json
-from grovr.phrases import confidence, instruction, interval, number
 from grovr.report import findings
 
 

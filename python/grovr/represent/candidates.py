@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from grovr.errors import InputError
-from grovr.files import Json, PathLike
+from grovr.core.errors import InputError
+from grovr.core.files import Json, PathLike
 from grovr.represent.codes import active_atoms, codes_frame
 from grovr.represent.dictionary import Dictionary, load_dictionary
 from grovr.represent.embedding import Model, embed

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from grovr.arrays import TableLike
-from grovr.checks import check_choice, check_number
-from grovr.data.columns import find, listing
+from grovr.core.arrays import TableLike
+from grovr.core.checks import check_choice, check_number
+from grovr.core.columns import find, listing
+from grovr.core.errors import GrovrWarning, InputError, InputTypeError
+from grovr.core.files import Json, PathLike
 from grovr.data.inputs import as_frame
-from grovr.errors import GrovrWarning, InputError, InputTypeError
-from grovr.files import Json, PathLike
 from grovr.modifiers.selection import nexis
 from grovr.report import write_report
 from grovr.represent.candidates import represent_sites

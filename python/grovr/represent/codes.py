@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from grovr.arrays import Ints, VectorLike
-from grovr.checks import check_number
+from grovr.core.arrays import Ints, VectorLike
+from grovr.core.checks import check_number
+from grovr.core.errors import InputError, LimitError
+from grovr.core.files import PathLike, write_atomically
+from grovr.core.levels import level_name
 from grovr.data.inputs import Rows
-from grovr.data.levels import level_name
-from grovr.errors import InputError, LimitError
-from grovr.files import PathLike, write_atomically
 
 type Atoms = Sequence[int | str] | Ints
 

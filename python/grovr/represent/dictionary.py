@@ -10,16 +10,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from grovr.arrays import Bools, Ints
-from grovr.data.columns import listing, name_key
-from grovr.errors import InputError
-from grovr.files import FORMAT, Json, PathLike, write_atomically
+from grovr.core.arrays import Bools, Ints
+from grovr.core.columns import listing, name_key
+from grovr.core.errors import InputError
+from grovr.core.files import Json, PathLike, write_atomically
+from grovr.core.formats import Format
+from grovr.core.result import Result
 from grovr.represent.vectors import Embeddings, Singles, read_embeddings
-from grovr.result import Result
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+DICTIONARY = Format("dictionary", 1)
 ARRAYS = ("mean", "scale", "encoder", "bias", "decoder", "centre")
 VALUE_ROWS, REFIT_SWEEPS = 256, 10
 
@@ -167,7 +169,7 @@ class Dictionary(Weights, Result):
         np.savez(
             buffer,
             allow_pickle=False,
-            format=FORMAT,
+            format=DICTIONARY.number,
             header=json.dumps({**header, "fit": self.fit.to_dict()}),
             **{name: getattr(self, name) for name in ARRAYS},
         )
@@ -183,7 +185,7 @@ def load_dictionary(path: PathLike) -> Dictionary:
     """Open a saved dictionary. No code in the file is run."""
     try:
         with open(path, "rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as saved:
-            if (version := int(saved["format"])) <= FORMAT:
+            if (version := int(saved["format"])) <= DICTIONARY.number:
                 return _rebuild(json.loads(str(saved["header"])), saved)
     except (FileNotFoundError, IsADirectoryError):
         raise InputError(f"There is no saved dictionary at '{path}'.") from None
@@ -192,7 +194,7 @@ def load_dictionary(path: PathLike) -> Dictionary:
             f"'{path}' is not a dictionary saved by grovr, or is damaged ({error})."
         ) from None
     raise InputError(
-        f"'{path}' is in format {version}, and this grovr reads up to format {FORMAT}. "
+        f"'{path}' is in format {version}, and this grovr reads up to format {DICTIONARY.number}. "
         "Upgrade grovr to open it."
     )
 

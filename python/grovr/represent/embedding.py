@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from grovr.checks import check_choice, check_number
-from grovr.data.columns import listing
-from grovr.data.write import with_index
-from grovr.errors import GrovrWarning, InputError, InputTypeError
-from grovr.files import PathLike, write_atomically
-from grovr.progress import progress
+from grovr.core.checks import check_choice, check_number
+from grovr.core.columns import listing
+from grovr.core.errors import GrovrWarning, InputError, InputTypeError
+from grovr.core.files import PathLike, write_atomically
+from grovr.display.progress import progress
+from grovr.io.write import with_index
 from grovr.represent.extra import needs_extra
 from grovr.represent.observations import Observations
 from grovr.represent.vectors import as_array

@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from grovr.arrays import VectorLike
-from grovr.checks import check_number
+from grovr.core.arrays import VectorLike
+from grovr.core.checks import check_number
+from grovr.core.errors import InputError, InputTypeError
+from grovr.core.files import PathLike, write_atomically
+from grovr.core.result import Result
+from grovr.core.seeds import generator
 from grovr.data.inputs import Rows
-from grovr.errors import InputError, InputTypeError
-from grovr.files import PathLike, write_atomically
 from grovr.represent.extra import needs_extra
 from grovr.represent.observations import Observations
-from grovr.result import Result
-from grovr.seeds import generator
 
 if TYPE_CHECKING:
     from PIL.Image import Image

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from grovr.errors import InputError, SetupError
+from grovr.core.errors import InputError, SetupError
 
 if TYPE_CHECKING:
     import torch

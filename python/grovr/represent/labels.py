@@ -11,9 +11,9 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import urlsplit
 
-from grovr.checks import check_number
-from grovr.errors import GrovrError, InputError
-from grovr.files import Json
+from grovr.core.checks import check_number
+from grovr.core.errors import GrovrError, InputError
+from grovr.core.files import Json
 from grovr.represent.exhibits import Exhibit, data_uri, grid
 from grovr.represent.extra import needs_extra
 

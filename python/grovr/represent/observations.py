@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from grovr.arrays import VectorLike
-from grovr.data.columns import listing
+from grovr.core.arrays import VectorLike
+from grovr.core.columns import listing
+from grovr.core.errors import GrovrWarning, InputError, InputTypeError
 from grovr.data.inputs import as_series
-from grovr.errors import GrovrWarning, InputError, InputTypeError
+from grovr.display.progress import progress
 from grovr.modifiers.ids import PICTURE_ENDINGS, locate
-from grovr.progress import progress
 from grovr.represent.extra import needs_extra
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 import transformers
 
-from grovr.data.columns import listing
-from grovr.errors import InputError
+from grovr.core.columns import listing
+from grovr.core.errors import InputError
 from grovr.represent.extra import choose_device
 from grovr.represent.observations import Observations
 from grovr.represent.tiles import Tiles

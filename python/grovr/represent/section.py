@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from grovr.arrays import Floats
-from grovr.errors import GrovrWarning, InputError
-from grovr.files import Json
+from grovr.core.arrays import Floats
+from grovr.core.errors import GrovrWarning, InputError
+from grovr.core.files import Json
 from grovr.represent.candidates import Represented
 from grovr.represent.exhibits import Exhibit, data_uri, exhibit
 from grovr.represent.labels import Label, LabelError, Labeller

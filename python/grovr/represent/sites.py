@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from grovr.arrays import Floats, Ints
-from grovr.data.columns import find
+from grovr.core.arrays import Floats, Ints
+from grovr.core.columns import find
+from grovr.core.errors import InputError
+from grovr.core.files import Json
 from grovr.data.inputs import Rows
-from grovr.errors import InputError
-from grovr.files import Json
 
 FEWEST_IN_CELL, SHARE_SHOWN = 5, 0.8
 CELL_DEGREES = (0.05, 0.1, 0.25, 0.5, 1, 2, 5, 10, 30)

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from grovr.arrays import Floats
-from grovr.data.columns import listing
-from grovr.errors import InputError, InputTypeError
-from grovr.progress import progress
+from grovr.core.arrays import Floats
+from grovr.core.columns import listing
+from grovr.core.errors import InputError, InputTypeError
+from grovr.display.progress import progress
 from grovr.represent.tiles import Tiles
 
 NEEDED = ("blue", "green", "red", "nir", "swir1")

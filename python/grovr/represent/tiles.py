@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from grovr.arrays import Floats, VectorLike
-from grovr.checks import check_choice, check_number
-from grovr.errors import InputError
+from grovr.core.arrays import Floats, VectorLike
+from grovr.core.checks import check_choice, check_number
+from grovr.core.errors import InputError
 from grovr.represent.extra import needs_extra
 from grovr.represent.observations import Observations, list_files
 

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from grovr.arrays import Ints
-from grovr.checks import check_number
-from grovr.errors import GrovrWarning, InputError, LimitError
-from grovr.files import plain
-from grovr.progress import progress
+from grovr.core.arrays import Ints
+from grovr.core.checks import check_number
+from grovr.core.errors import GrovrWarning, InputError, LimitError
+from grovr.core.files import plain
+from grovr.core.seeds import generator
+from grovr.display.progress import progress
 from grovr.represent.dictionary import Dictionary, Weights
 from grovr.represent.extra import choose_device, needs_extra
 from grovr.represent.vectors import Embeddings, Singles, read_embeddings
-from grovr.seeds import generator
 
 MIN_STEPS, PASSES = 2000, 5
 MAX_WEIGHTS = 2**28  # With gradients and Adam's state, 8 GB.

@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from grovr.arrays import Ints
-from grovr.data.columns import find, listing, matches, select
+from grovr.core.arrays import Ints
+from grovr.core.columns import find, listing, matches, select
+from grovr.core.errors import InputError
 from grovr.data.inputs import as_frame, to_floats
-from grovr.errors import InputError
 from grovr.modifiers.ids import locate
 
 type Singles = NDArray[np.float32]

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import pandas as pd
 
-from grovr.data.columns import find, listing, matches, select
-from grovr.errors import InputError
+from grovr.core.columns import find, listing, matches, select
+from grovr.core.errors import InputError
 from grovr.study.spec import Cost, StudySpec
 
 

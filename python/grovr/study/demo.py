@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from grovr.checks import check_number
+from grovr.core.checks import check_number
 from grovr.data.simulate import COVARIATES, OUTCOMES, community_effects, simulate_community
 from grovr.study.run import run_study
 from grovr.study.study import Study

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from grovr.arrays import Bools, Floats, Ints, TableLike
-from grovr.data.columns import listing
-from grovr.data.encoding import Encoding
-from grovr.data.groups import group_labels
-from grovr.data.inputs import Rows, as_frame, first_rows
-from grovr.data.levels import (
+from grovr.core.arrays import Bools, Floats, Ints, TableLike
+from grovr.core.columns import listing
+from grovr.core.errors import InputError
+from grovr.core.estimate import Sample
+from grovr.core.files import Json, to_json
+from grovr.core.levels import (
     TRUTH_WORDS,
     as_category,
     distinct_levels,
@@ -20,10 +20,10 @@ from grovr.data.levels import (
     level_key,
     level_name,
 )
-from grovr.errors import InputError
-from grovr.estimate import Sample
+from grovr.data.encoding import Encoding
+from grovr.data.groups import group_labels
+from grovr.data.inputs import Rows, as_frame, first_rows
 from grovr.fairness.allocation import chances
-from grovr.files import Json, to_json
 from grovr.policy.groups import SMALLEST_GROUP, gap_groups
 from grovr.policy.learn import held_out_rows
 from grovr.study.columns import resolve_columns

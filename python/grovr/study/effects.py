@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 
 from grovr import evalue
-from grovr.arrays import Floats
-from grovr.errors import GrovrWarning, InputError
-from grovr.estimate import Estimate, Sample, Statistic
-from grovr.files import Json
+from grovr.core.arrays import Floats
+from grovr.core.errors import GrovrWarning, InputError
+from grovr.core.estimate import Estimate, Sample, Statistic
+from grovr.core.files import Json
+from grovr.effects.overlap import assess_overlap
 from grovr.forests.causal import CausalForest
 from grovr.study.design import FEW_CLUSTERS, Design
 from grovr.study.forests import outcome_forest
-from grovr.study.overlap import assess_overlap
 
 type Engine = Literal["r", "native"]
 

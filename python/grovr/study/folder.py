@@ -9,10 +9,12 @@ from pathlib import Path
 
 import filelock
 
-from grovr.errors import InputError
-from grovr.files import FORMAT, Json, PathLike, read_json, write_atomically, write_json
+from grovr.core.errors import InputError
+from grovr.core.files import Json, PathLike, write_atomically, write_json
+from grovr.core.formats import Format
 
 RESULTS, MANIFEST, PRIVATE = "results.json", ".grovr", "private"
+STUDY, FILE_LIST, CHECKPOINT = Format("study", 1), Format("list of files", 1), Format("outcome", 1)
 
 
 def written_files(folder: Path) -> set[str]:
@@ -20,7 +22,7 @@ def written_files(folder: Path) -> set[str]:
     root, manifest = folder.resolve(), folder / MANIFEST
     if not manifest.exists() or not manifest.stat().st_size:
         return set()
-    listed = read_json(manifest, "list of files").get("files", [])
+    listed = FILE_LIST.read(manifest).get("files", [])
     return {name for name in listed if root / name == (root / name).resolve() and name[0] != "/"}
 
 
@@ -46,13 +48,13 @@ class StudyFolder:
         stem = self._checkpoint(outcome)
         with write_atomically(stem.with_suffix(".parquet")) as partial:
             partial.write_bytes(rows)
-        write_json({"format": FORMAT, "figures": figures}, stem.with_suffix(".json"))
+        write_json({"format": CHECKPOINT.number, "figures": figures}, stem.with_suffix(".json"))
 
     def saved_outcome(self, outcome: str) -> tuple[Json, bytes] | None:
         stem = self._checkpoint(outcome)
         if not stem.with_suffix(".json").exists():
             return None
-        figures = read_json(stem.with_suffix(".json"), "outcome")["figures"]
+        figures = CHECKPOINT.read(stem.with_suffix(".json"))["figures"]
         return figures, stem.with_suffix(".parquet").read_bytes()
 
     @contextmanager
@@ -77,7 +79,7 @@ class StudyFolder:
             self._work.parent.rmdir()
 
     def _record(self, names: set[str]) -> None:
-        write_json({"format": FORMAT, "files": sorted(names)}, self.path / MANIFEST)
+        write_json({"format": FILE_LIST.number, "files": sorted(names)}, self.path / MANIFEST)
 
 
 def check_folder(folder: PathLike, *, overwrite: bool, fingerprint: str | None = None) -> None:
@@ -91,7 +93,7 @@ def check_folder(folder: PathLike, *, overwrite: bool, fingerprint: str | None =
     if not (path / MANIFEST).exists() and any(path.iterdir()):
         raise InputError(f"'{path}' is not empty, and grovr did not make it. {advice}")
     finished = (path / RESULTS).exists()
-    if finished and read_json(path / RESULTS, "study").get("fingerprint") != fingerprint:
+    if finished and STUDY.read(path / RESULTS).get("fingerprint") != fingerprint:
         raise InputError(
             f"'{path}' holds a finished study with other data, settings or versions. {advice}"
         )

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from grovr.arrays import Bools, Floats
+from grovr.core.arrays import Bools, Floats
+from grovr.core.seeds import derive_seed
 from grovr.forests.causal import CausalForest, causal_forest, fit_propensity
 from grovr.forests.regression import regression_forest
-from grovr.seeds import derive_seed
 from grovr.study.design import Design
 
 

@@ -9,15 +9,16 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from grovr.arrays import Floats
+from grovr.core.arrays import Floats
+from grovr.core.errors import GrovrWarning, InputError
+from grovr.core.files import Json, plain
+from grovr.core.scores import Scores
 from grovr.data.encoding import Encoding
-from grovr.errors import GrovrWarning, InputError
+from grovr.display.progress import Advance
 from grovr.fairness.audit import audit_fairness
-from grovr.files import Json, plain
 from grovr.policy.groups import gap_groups
 from grovr.policy.learn import Policy, solve, too_few
 from grovr.policy.problem import Problem
-from grovr.progress import Advance
 from grovr.study.design import Design
 from grovr.study.effects import ARMS, estimate_effect
 from grovr.study.forests import held_out_effects
@@ -80,7 +81,9 @@ def _allocate(design: Design, outcome: str, sd: float, rows: pd.DataFrame, threa
     if spec.max_gap is not None:
         groups = gap_groups(design.protected[list(spec.gap_between)])[observed]
     sample, test, index = design.sample(observed), design.test[observed], protected.index
-    problem = Problem(matrix, encoding, index, rewards, ARMS, sample, test, spec, groups, threads)
+    problem = Problem(
+        matrix, encoding, index, Scores(rewards, ARMS, sample), test, spec, groups, threads
+    )
     policy = solve(problem, outcome_sd=sd, level=spec.adjusted_level)
     rows["action"] = problem.treats(policy.tree.root).astype(np.int8)
 

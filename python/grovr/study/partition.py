@@ -5,11 +5,11 @@ from itertools import pairwise, product
 import numpy as np
 import pandas as pd
 
-from grovr.arrays import Floats, Ints
-from grovr.files import Json
-from grovr.policy.nodes import Node, Split, assign, splits_of
-from grovr.policy.tree import PolicyTree
-from grovr.policy.wording import describe_branch
+from grovr.core.arrays import Floats, Ints
+from grovr.core.files import Json
+from grovr.rules.nodes import Node, Split, assign, splits_of
+from grovr.rules.tree import PolicyTree
+from grovr.rules.wording import describe_branch
 
 FEWEST_IN_CELL = 10
 MOST_BINS = 16

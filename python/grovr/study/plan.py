@@ -6,10 +6,10 @@ import numba
 import numpy as np
 import pandas as pd
 
-from grovr.arrays import Floats
-from grovr.data.columns import listing
-from grovr.data.levels import level_name
-from grovr.files import Json
+from grovr.core.arrays import Floats
+from grovr.core.columns import listing
+from grovr.core.files import Json
+from grovr.core.levels import level_name
 from grovr.forests.memory import GB, forest_bytes, require_memory
 from grovr.study.design import Design
 

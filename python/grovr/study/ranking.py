@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from grovr.arrays import Floats
+from grovr.core.arrays import Floats
+from grovr.core.files import Json
+from grovr.core.seeds import derive_seed
 from grovr.fairness.allocation import top_share
-from grovr.files import Json
-from grovr.forests.qini import maq
-from grovr.forests.rate import rank_average_treatment_effect_fit
 from grovr.policy.learn import Policy
 from grovr.policy.value import gain_over_random
-from grovr.seeds import derive_seed
+from grovr.ranking.qini import maq
+from grovr.ranking.rate import rank_average_treatment_effect_fit
 
 REPLICATES = 200
 

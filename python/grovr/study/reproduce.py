@@ -4,9 +4,9 @@ import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from grovr.files import Json
-from grovr.policy.nodes import Leaf, Node
-from grovr.policy.tree import PolicyTree
+from grovr.core.files import Json
+from grovr.rules.nodes import Leaf, Node
+from grovr.rules.tree import PolicyTree
 from grovr_bridge import r_file
 
 if TYPE_CHECKING:

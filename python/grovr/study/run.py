@@ -6,12 +6,12 @@ from concurrent.futures import Executor
 from contextlib import nullcontext
 from typing import Any
 
-from grovr.arrays import TableLike
-from grovr.errors import GrovrError, GrovrWarning, SetupError
-from grovr.files import FORMAT, Json, PathLike, plain
-from grovr.progress import progress as show_progress
+from grovr.core.arrays import TableLike
+from grovr.core.errors import GrovrError, GrovrWarning, SetupError
+from grovr.core.files import Json, PathLike, plain
+from grovr.display.progress import progress as show_progress
 from grovr.study.design import Design, prepare
-from grovr.study.folder import RESULTS, StudyFolder, claim_folder
+from grovr.study.folder import RESULTS, STUDY, StudyFolder, claim_folder
 from grovr.study.outcome import STEPS, Finished
 from grovr.study.plan import data_summary, refuse_past_memory
 from grovr.study.reproduce import input_files
@@ -119,7 +119,7 @@ def _assemble(
 ) -> Study:
     spec = design.spec
     results = {
-        "format": FORMAT,
+        "format": STUDY.number,
         "fingerprint": fingerprint,
         "versions": versions,
         "spec": spec.to_dict(),

@@ -7,9 +7,9 @@ from dataclasses import MISSING, dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from grovr.checks import check_choice, check_number
-from grovr.errors import InputError, InputTypeError
-from grovr.files import Json, PathLike, plain
+from grovr.core.checks import check_choice, check_number
+from grovr.core.errors import InputError, InputTypeError
+from grovr.core.files import Json, PathLike, plain
 from grovr.policy.settings import PolicySettings
 
 type Cost = float | str

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from grovr.data.columns import find
-from grovr.errors import InputError
-from grovr.files import Json, PathLike, plain, read_json, to_json, write_atomically, write_json
-from grovr.policy.tree import PolicyTree
-from grovr.result import Result
-from grovr.study.folder import PRIVATE, RESULTS, StudyFolder, claim_folder, written_files
+from grovr.core.columns import find
+from grovr.core.errors import InputError
+from grovr.core.files import Json, PathLike, plain, to_json, write_atomically, write_json
+from grovr.core.result import Result
+from grovr.rules.tree import PolicyTree
+from grovr.study.folder import PRIVATE, RESULTS, STUDY, StudyFolder, claim_folder, written_files
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -144,7 +144,7 @@ def publish(study: Study, folder: StudyFolder) -> None:
 def load_study(folder: PathLike) -> Study:
     """Open a saved study. Nothing in the folder is run, and R is not needed."""
     path = Path(folder)
-    results = read_json(path / RESULTS, "study")
+    results = STUDY.read(path / RESULTS)
     fingerprint = results.get("fingerprint")
     if not ({"spec", "outcomes", "failures"} <= set(results) and str(fingerprint).isalnum()):
         raise InputError(f"'{path / RESULTS}' does not hold a whole study.")

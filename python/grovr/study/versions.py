@@ -3,8 +3,8 @@
 from importlib.metadata import version
 
 import grovr_bridge
-from grovr.errors import SetupError
-from grovr.files import Json
+from grovr.core.errors import SetupError
+from grovr.core.files import Json
 
 PYTHON_PACKAGES = ("grovr", "numpy", "pandas", "scipy", "numba", "rpy2")
 CRAN_PACKAGES = ("policytree", "maq", "EValue")

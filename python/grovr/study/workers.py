@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from grovr.errors import GrovrError, InputTypeError, SetupError
-from grovr.files import Json
-from grovr.progress import Advance
+from grovr.core.errors import GrovrError, InputTypeError, SetupError
+from grovr.core.files import Json
+from grovr.display.progress import Advance
 from grovr.study.design import Design
 from grovr.study.outcome import STEPS, Finished, analyse
 from grovr.study.plan import cores

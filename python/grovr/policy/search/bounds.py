@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from grovr.arrays import Bools, Ints
+from grovr.core.arrays import Bools, Ints
 from grovr.policy.search.compiled import Workers, int64, kernel, step
 from grovr.policy.search.grid import IN, LANES, OUT, Grid, state_in_strip
 from grovr.policy.search.lanes import (

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from grovr.arrays import Bools, Ints
+from grovr.core.arrays import Bools, Ints
 from grovr.policy.search.compiled import int64, step
 from grovr.policy.search.grid import next_cut
 from grovr.policy.search.lanes import (

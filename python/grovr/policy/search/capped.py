@@ -8,14 +8,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from grovr.arrays import Ints
-from grovr.policy.nodes import Leaf, Node, Split
+from grovr.core.arrays import Ints
 from grovr.policy.search.caps import Cap, Caps
 from grovr.policy.search.compiled import Workers
 from grovr.policy.search.depth1 import best_leaf, best_stump
 from grovr.policy.search.depth2 import MOST_CAPS, UNLIMITED
 from grovr.policy.search.prices import Pricing
 from grovr.policy.search.task import NEVER, Found, Task, chosen
+from grovr.rules.nodes import Leaf, Node, Split
 
 # The steps allowed for each row and pair of columns. Simple caps need a few, unless so many trees
 # tie that the search becomes a subset-sum problem in the weights.

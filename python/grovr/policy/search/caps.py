@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from grovr.arrays import Floats, Ints
+from grovr.core.arrays import Floats, Ints
 from grovr.policy.search.task import Task
 
 WHOLE = 2**40  # A share of 1.

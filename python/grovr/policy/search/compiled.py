@@ -11,7 +11,7 @@ from typing import Any, cast
 import numba
 import numpy as np
 
-from grovr.arrays import Bools, Ints
+from grovr.core.arrays import Bools, Ints
 
 BRIEF_CELLS = 100_000  # Below this many rows × columns, threads cost more than they save.
 

@@ -4,11 +4,11 @@ from itertools import combinations
 
 import numpy as np
 
-from grovr.arrays import Ints
-from grovr.policy.nodes import Leaf
+from grovr.core.arrays import Ints
 from grovr.policy.search.compiled import kernel, step
 from grovr.policy.search.lanes import prefetch
 from grovr.policy.search.task import NEVER, Found, Task
+from grovr.rules.nodes import Leaf
 
 
 def best_leaf(task: Task) -> Found:

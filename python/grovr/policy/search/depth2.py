@@ -5,8 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from grovr.arrays import Ints
-from grovr.policy.nodes import Leaf, Node
+from grovr.core.arrays import Ints
 from grovr.policy.search import boxes
 from grovr.policy.search.bounds import bound_trees
 from grovr.policy.search.compiled import BRIEF_CELLS, Workers
@@ -15,6 +14,7 @@ from grovr.policy.search.grid import make_grid
 from grovr.policy.search.lanes import Vectors, as_vectors, blank
 from grovr.policy.search.strips import CHUNK, Histograms, search_root
 from grovr.policy.search.task import NEVER, Found, Task, chosen, noise_in
+from grovr.rules.nodes import Leaf, Node
 
 WIDTHS = (1, 4, 16)  # Of lanes. Each is compiled when it is first needed.
 MOST_CAPS = WIDTHS[-1] - 2

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from grovr.arrays import Ints
-from grovr.policy.nodes import Node, splits_of
+from grovr.core.arrays import Ints
 from grovr.policy.search.compiled import kernel, step
 from grovr.policy.search.lanes import Vectors, as_vectors, blank
 from grovr.policy.search.ranks import Ranks
+from grovr.rules.nodes import Node, splits_of
 
 LANES = 8  # Child columns are bounded this many at a time, as a group.
 OUT, LOOSE, IN = 0, 1, 2  # Whether a row is on one side of the root.

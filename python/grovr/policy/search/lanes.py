@@ -16,7 +16,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from grovr.arrays import Ints
+from grovr.core.arrays import Ints
 
 type Vector = Any  # One vector, inside a kernel.
 type Vectors = Any  # A flat array of them, from `as_vectors`.

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from grovr.arrays import Floats
-from grovr.errors import LimitError
+from grovr.core.arrays import Floats
+from grovr.core.errors import LimitError
 
 MOST_SECONDS = 3600
 MOST_COLUMNS = 10_000  # The bounds take 16 bytes for each pair of columns.

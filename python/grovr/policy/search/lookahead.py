@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from grovr.arrays import Floats, Ints
-from grovr.policy.nodes import Leaf, Node
+from grovr.core.arrays import Floats, Ints
 from grovr.policy.search.searcher import Searcher
+from grovr.rules.nodes import Leaf, Node
 
 
 def look_ahead(

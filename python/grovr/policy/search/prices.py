@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from grovr.arrays import Bools, Floats, Ints
-from grovr.policy.nodes import Leaf, Node
+from grovr.core.arrays import Bools, Floats, Ints
 from grovr.policy.search.compiled import Workers
 from grovr.policy.search.depth1 import best_stump
 from grovr.policy.search.depth2 import Depth2, best_of_depth2
 from grovr.policy.search.task import Found, Task, noise_in
+from grovr.rules.nodes import Leaf, Node
 
 LARGEST_CHARGE = 2.0**58  # For treating everyone, so that priced sums stay within an int64.
 MOST_ROUNDS = 12

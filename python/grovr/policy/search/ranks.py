@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from grovr.arrays import Bools, Floats, Ints
-from grovr.policy.nodes import Leaf, Node, Split
+from grovr.core.arrays import Bools, Floats, Ints
 from grovr.policy.search.compiled import Workers, kernel
+from grovr.rules.nodes import Leaf, Node, Split
 
 
 @dataclass(frozen=True)

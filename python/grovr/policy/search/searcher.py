@@ -6,10 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from grovr.arrays import Floats, Ints
-from grovr.checks import check_number
-from grovr.errors import InputError, LimitError
-from grovr.policy.nodes import Node
+from grovr.core.arrays import Floats, Ints
+from grovr.core.checks import check_number
+from grovr.core.errors import InputError, LimitError
 from grovr.policy.search.capped import best_capped
 from grovr.policy.search.caps import Caps
 from grovr.policy.search.compiled import BRIEF_CELLS, Workers, start_workers
@@ -19,6 +18,7 @@ from grovr.policy.search.depth3 import best_of_depth3
 from grovr.policy.search.limits import MOST_COLUMNS
 from grovr.policy.search.ranks import Ranks, settle
 from grovr.policy.search.task import Found, Task, chosen, whole_gains
+from grovr.rules.nodes import Node
 
 
 @dataclass(frozen=True)

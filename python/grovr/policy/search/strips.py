@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from grovr.arrays import Ints
+from grovr.core.arrays import Ints
 from grovr.policy.search.bounds import Bounds
 from grovr.policy.search.boxes import FINISHED, FULL, PRICED, Search, floor_from, need_for, refine
 from grovr.policy.search.compiled import int64, kernel, step

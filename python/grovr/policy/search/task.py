@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from grovr.arrays import Floats, Ints
-from grovr.policy.nodes import Node
+from grovr.core.arrays import Floats, Ints
 from grovr.policy.search.ranks import Ranks
+from grovr.rules.nodes import Node
 
 GAIN_BITS = 55  # Finer than a float64 sum, with room left in an int64 for the price of a cap.
 NEVER = -(2**61)  # Below any tree's value, and safe to add to itself.

@@ -1,0 +1,92 @@
+"""A forest's results as the flat tables that the commands write."""
+
+import inspect
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from grovr.commands.model import Prepared
+from grovr.core.columns import select
+from grovr.core.errors import GrovrWarning, InputError
+from grovr.core.levels import level_name
+from grovr.data.groups import group_labels
+from grovr.forests.base import Forest
+from grovr.forests.effects import EffectForest
+from grovr.forests.kinds import KINDS
+from grovr.forests.multi_arm import MultiArmCausalForest
+
+
+def require_offered(kind: str, *, scores: bool, variance: bool) -> None:
+    forest: Any = KINDS[f"{kind}_forest"]
+    if scores and not hasattr(forest, "double_robust_scores"):
+        raise InputError(f"A {kind} forest has no doubly robust scores.")
+    if variance and "estimate_variance" not in inspect.signature(forest.predict).parameters:
+        raise InputError(f"A {kind} forest has no variance estimates.")
+
+
+def predictions(
+    forest: Any,
+    newdata: pd.DataFrame | None,
+    ids: pd.DataFrame,
+    *,
+    variance: bool,
+) -> pd.DataFrame:
+    """Each row's number in its file, its `ids`, and a column for each thing predicted."""
+    found = forest.predict(newdata, **({"estimate_variance": True} if variance else {}))
+    found = found[["predictions", "variance_estimates"][: 1 + variance]]
+    if found.columns.nlevels > 1:
+        found.columns = [":".join(map(level_name, labels)) for labels in found.columns]
+    return _beside(ids, found)
+
+
+def scores(forest: Any, data: Prepared, ids: Sequence[str]) -> pd.DataFrame:
+    """What a policy tree is fitted to: the covariates, each action's reward, and any weights."""
+    rewards = forest.double_robust_scores().rename(columns=level_name)
+    if data.kind in ("instrumental", "causal_survival"):
+        message = "These rewards are minus and plus each score, so they differ by twice the effect."
+        warnings.warn(message, GrovrWarning, stacklevel=2)
+    if np.ptp(weights := forest.observation_weights):
+        rewards["sample_weight"] = weights
+        message = "The rewards carry no weights. Give grovr tree --weight sample_weight."
+        warnings.warn(message, GrovrWarning, stacklevel=2)
+    return _beside(data.frame[select(data.frame, [*ids, *data.columns["X"]])], rewards)
+
+
+def _beside(known: pd.DataFrame, found: pd.DataFrame) -> pd.DataFrame:
+    if clashing := [name for name in known if name in found]:
+        raise InputError(f"The result has its own column {clashing[0]!r}. Rename yours.")
+    return pd.concat([known, found], axis=1).rename_axis("file_row" if "row" in known else "row")
+
+
+def average_effects(
+    forest: Forest, groups: pd.Series | None, *, target_sample: str, method: str
+) -> pd.DataFrame:
+    """The average effect of each contrast, over all rows and then within each of `groups`."""
+
+    def within(subset: Any) -> pd.DataFrame:
+        table: pd.DataFrame
+        if isinstance(forest, EffectForest):
+            table = forest.average_treatment_effect(
+                target_sample=target_sample, method=method, subset=subset
+            ).to_frame()
+        elif not isinstance(forest, MultiArmCausalForest):
+            raise InputError(f"A {forest.kind} has no average treatment effect.")
+        elif (target_sample, method) != ("all", "AIPW"):
+            raise InputError("With several arms, grf has neither --target-sample nor --method.")
+        else:
+            table = forest.average_treatment_effect(subset=subset).reset_index()
+        return table.assign(n=len(forest.positions(subset)))
+
+    tables = {"(all)": within(None)}
+    if groups is None:
+        return tables["(all)"]
+    labels = group_labels(groups)
+    for level in labels.cat.categories:
+        try:
+            tables[str(level)] = within(labels == level)
+        except InputError as error:
+            warnings.warn(f"Left out the group {level!r}. {error}", GrovrWarning, stacklevel=2)
+    return pd.concat(tables, names=["group", None]).reset_index("group").reset_index(drop=True)

@@ -1,0 +1,1 @@
+"""What every package shares: errors, checks, seeds, saved files, estimates and scores."""

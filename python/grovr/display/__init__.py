@@ -1,0 +1,1 @@
+"""Phrases, the plotting kit and progress."""

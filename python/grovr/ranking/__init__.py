@@ -1,0 +1,1 @@
+"""RATE and Qini curves."""
