@@ -7,7 +7,7 @@ from scipy.stats import norm
 
 import grovr
 from grovr.core.estimate import Sample
-from grovr.effects.overlap import assess_overlap
+from grovr.core.overlap import assess_overlap
 from study.trials import run, trial
 
 

@@ -36,7 +36,7 @@ def setting(column, value, rows=slice(3, 3)):
         (None, {"propensity": "weight"}, "Propensity column 'weight'"),
         (None, {"cluster": "region"}, "column 'region'. Each arm needs"),
         (None, {"keep": {"region": "west"}}, "no level 'west'"),
-        (None, {"max_gap": 0.1}, "give --protected"),
+        (None, {"max_gap": 0.1}, "give protected="),
         (None, {"max_share": 0.5, "engine": "r"}, "policytree cannot cap"),
         (None, {"keep": {"region": []}}, "no level of 'region'"),
         (None, {"protected": ["group", "targeted"]}, "protected attributes include.*'targeted'"),
@@ -130,7 +130,7 @@ def test_files_frames_and_toml_give_one_result(tmp_path):
     [
         ('wieght = "weight"', "Did you mean 'weight'?"),
         ('reading = "utf-8"', "must be a table"),
-        ("depth = 2.0", "depth must be a whole number"),
+        ("depth = 2.0", "--depth must be 1 or 2"),
     ],
 )
 def test_a_faulty_toml_key_is_wrong_input(tmp_path, line, message):

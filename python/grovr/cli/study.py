@@ -1,81 +1,26 @@
 """`grovr study` and `grovr demo`."""
 
 import functools
+from dataclasses import asdict, fields
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from grovr.cli.declared import declared_options
 from grovr.cli.options import (
-    COMMA_LIST,
+    READING_OPTIONS,
     Command,
     Read,
-    name_and_value,
-    number_or_column,
     reads_tables,
 )
+from grovr.study.spec import StudySpec, read_config
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from grovr.study.spec import StudySpec
     from grovr.study.study import Study
 
 ENGINE = click.Choice(["auto", "r", "native"])
-
-
-def _cost(_: object, __: object, items: tuple[str, ...] | None) -> object:
-    if items and len(items) == 1 and "=" not in items[0]:
-        return number_or_column(items[0])
-    return items and {
-        outcome: number_or_column(cost) for outcome, cost in map(name_and_value, items)
-    }
-
-
-def _keep(_: object, __: object, items: tuple[str, ...] | None) -> object:
-    pairs = list(map(name_and_value, items or ()))
-    return {name: [v for n, v in pairs if n == name] for name, _ in pairs} or None
-
-
-def _option(kind: Any, metavar: str | None, text: str, **more: Any) -> dict[str, Any]:
-    return {"type": kind, "metavar": metavar, "help": text, "default": None, **more}
-
-
-SPEC_OPTIONS = {
-    "treatment": _option(str, "COL", "Who was treated."),
-    "treated": _option(str, "LEVEL", "The treated level, unless 1, true or yes."),
-    "control": _option(str, "LEVEL", "The control level, when there are more than two."),
-    "outcomes": _option(COMMA_LIST, "COLS", "The prespecified outcomes."),
-    "covariates": _option(COMMA_LIST, "COLS", "Pre-treatment columns, by name or 'pattern*'."),
-    "keep": _option(COMMA_LIST, "COL=LEVEL,…", "Use only these rows.", callback=_keep),
-    "cluster": _option(str, "COL", "Ids of the units sampled or assigned together."),
-    "weight": _option(str, "COL", "Sample weights."),
-    "equalize_cluster_weights": _option(bool, None, "Count each cluster once.", is_flag=True),
-    "propensity": _option(number_or_column, "P|COL", "The known chance of treatment."),
-    "lower_is_better": _option(COMMA_LIST, "COLS", "Outcomes that treatment should reduce."),
-    "cost": _option(
-        COMMA_LIST,
-        "C|COL",
-        "The cost of treating one row, in the outcome's units; or OUTCOME=C,… for each.",
-        callback=_cost,
-    ),
-    "max_share": _option(float, "Q", "Treat at most this share."),
-    "protected": _option(COMMA_LIST, "COLS", "Attributes to audit on and not to split on."),
-    "max_gap": _option(float, "G", "Cap the gap in share treated between protected groups."),
-    "gap_between": _option(COMMA_LIST, "COLS", "The attributes for --max-gap.  [default: all]"),
-    "current": _option(str, "COL", "Today's allocation, for the audit."),
-    "policy_outcomes": _option(COMMA_LIST, "COLS", "Give these a rule whatever their effect."),
-    "policy_covariates": _option(COMMA_LIST, "COLS", "The columns that a rule may split on."),
-    "modifiers": _option(click.Choice(["nexis"]), None, "Split only on what NEXIS certifies."),
-    "depth": _option(int, "1|2", "Fix the depth.  [default: cross-validated]"),
-    "depth_threshold": _option(float, "SD", "What depth 2 must gain.  [default: 0.01]"),
-    "min_node_size": _option(int, "N", "Fewest training rows in a leaf.  [default: 30 to 250]"),
-    "test_share": _option(float, "Q", "The share held out.  [default: 0.5]"),
-    "refits": _option(int, "N", "Splits to judge stability on.  [default: 200]"),
-    "alpha": _option(float, "A", "The family-wise error rate.  [default: 0.05]"),
-    "num_trees": _option(int, "N", "Trees in each forest.  [default: 2000]"),
-    "engine": _option(ENGINE, None, "'native' needs no R package but grf.  [default: auto]"),
-    "seed": _option(int, "S", "[default: 1]"),
-}
 
 
 def study_options(command: Command) -> Command:
@@ -83,9 +28,8 @@ def study_options(command: Command) -> Command:
 
     @functools.wraps(command)
     def run(*args: Any, config: str | None, **params: Any) -> Any:
-        from grovr.study.spec import read_config
-
-        typed = {name: value for name in SPEC_OPTIONS if (value := params.pop(name)) is not None}
+        names = [option.name for option in fields(StudySpec) if option.name not in READING_OPTIONS]
+        typed = {name: value for name in names if (value := params.pop(name, None)) is not None}
         return command(*args, options=(read_config(config) if config else {}) | typed, **params)
 
     click.option(
@@ -93,19 +37,12 @@ def study_options(command: Command) -> Command:
         type=click.Path(exists=True, dir_okay=False),
         help="A TOML file of these options, which those typed here override.",
     )(run)
-    for name, settings in reversed(SPEC_OPTIONS.items()):
-        click.option(f"--{name.replace('_', '-')}", **settings)(run)
-    return run
+    return declared_options(StudySpec, skip=READING_OPTIONS)(run)
 
 
-def load_inputs(
-    data: str, options: dict[str, Any], read: Read
-) -> tuple["pd.DataFrame", "StudySpec"]:
+def load_inputs(data: str, options: dict[str, Any], read: Read) -> tuple["pd.DataFrame", StudySpec]:
     """The specification, and the columns of the file that it names."""
-    from dataclasses import asdict
-
     from grovr.io.reading import Reading
-    from grovr.study.spec import StudySpec
 
     spec = StudySpec.from_dict({key: value for key, value in options.items() if key != "reading"})
     if not isinstance(table := options.get("reading", {}), dict):

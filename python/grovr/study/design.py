@@ -2,7 +2,6 @@
 
 import hashlib
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,11 +17,11 @@ from grovr.core.levels import (
     distinct_levels,
     labels_of,
     level_key,
-    level_name,
 )
 from grovr.data.encoding import Encoding
 from grovr.data.groups import group_labels
 from grovr.data.inputs import Rows, as_frame, first_rows
+from grovr.data.roles import usable_rows
 from grovr.fairness.allocation import chances
 from grovr.policy.groups import SMALLEST_GROUP, gap_groups
 from grovr.policy.learn import held_out_rows
@@ -129,7 +128,9 @@ def prepare(data: TableLike, spec: StudySpec) -> Design:
     frame = as_frame(data, "The data")
     frame = frame.set_axis([str(name) for name in frame.columns], axis=1)
     spec = resolve_columns(spec, frame)
-    inputs, treatment, left_out = _study_rows(frame[spec.columns], spec)
+    roles = {name: getattr(spec, name) for name in ("treated", "control", "keep", "weight")}
+    usable = usable_rows(frame[spec.columns], treatment=spec.treatment, **roles)
+    inputs, treatment, left_out = usable.frame, usable.treatment, usable.left_out
     for name in set(spec.categorical) & set(inputs):
         inputs[name] = as_category(inputs[name])
     rows = Rows.of(inputs)
@@ -182,43 +183,6 @@ def prepare(data: TableLike, spec: StudySpec) -> Design:
     _check_against_treatment(design)
     _check_caps(design)
     return design
-
-
-def _study_rows(frame: pd.DataFrame, spec: StudySpec) -> tuple[pd.DataFrame, Floats, Json]:
-    """The kept rows that have an arm and a weight, their arm, and the others counted."""
-    if frame.empty:
-        raise InputError("The data have no rows.")
-    left_out = {}
-    for name, levels in spec.keep.items():
-        kept = _has_level(frame[name], levels)
-        frame, left_out[f"{name} is not among the levels kept"] = frame[kept], int((~kept).sum())
-    given = frame[spec.treatment]
-    treatment = Rows.of(frame).treatment(
-        given, treated=spec.treated, control=spec.control, allow_other=True
-    )
-    in_arm, missing = ~np.isnan(treatment), distinct_levels(given)[0] < 0
-    left_out["treatment is missing"] = int(missing.sum())
-    left_out["in another arm"] = int((~in_arm & ~missing).sum())
-    frame, treatment = frame[in_arm], treatment[in_arm]
-    if spec.weight and (weights := Rows.of(frame).weights(frame[spec.weight])) is not None:
-        # Such rows would count towards every size, and decide whether an outcome is binary.
-        left_out["weight is zero"] = int((weights == 0).sum())
-        frame, treatment = frame[weights > 0], treatment[weights > 0]
-    return frame, treatment, {why: n for why, n in left_out.items() if n}
-
-
-def _has_level(column: pd.Series, chosen: list[Any]) -> Bools:
-    def key(level: object) -> str:
-        return level_key(level).removesuffix(" 00:00:00")  # A date needs no time.
-
-    codes, levels = distinct_levels(column)
-    keys = [key(level) for level in levels]
-    if absent := [level for level in chosen if key(level) not in keys]:
-        raise InputError(
-            f"Column {column.name!r} has no level {listing(absent)} to keep. Its levels are "
-            f"{listing(map(level_name, levels))}."
-        )
-    return np.isin(codes, [keys.index(key(level)) for level in chosen])
 
 
 def _outcome(rows: Rows, column: pd.Series) -> Floats:

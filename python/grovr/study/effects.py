@@ -13,7 +13,7 @@ from grovr.core.arrays import Floats
 from grovr.core.errors import GrovrWarning, InputError
 from grovr.core.estimate import Estimate, Sample, Statistic
 from grovr.core.files import Json
-from grovr.effects.overlap import assess_overlap
+from grovr.core.overlap import assess_overlap
 from grovr.forests.causal import CausalForest
 from grovr.study.design import FEW_CLUSTERS, Design
 from grovr.study.forests import outcome_forest

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from grovr.core.arrays import Floats
 from grovr.core.errors import GrovrWarning, InputError
 from grovr.core.files import Json, plain
 from grovr.core.scores import Scores
@@ -22,6 +21,7 @@ from grovr.policy.problem import Problem
 from grovr.study.design import Design
 from grovr.study.effects import ARMS, estimate_effect
 from grovr.study.forests import held_out_effects
+from grovr.study.modifiers import find_modifiers
 from grovr.study.partition import partition
 from grovr.study.ranking import compare_with_ranking
 
@@ -73,7 +73,11 @@ def _allocate(design: Design, outcome: str, sd: float, rows: pd.DataFrame, threa
     encoding, modifiers = design.policy_encoding, None
     matrix, protected = design.policy_covariates[observed], design.protected.iloc[observed]
     if spec.modifiers == "nexis" and encoding.columns:
-        modifiers = _select_modifiers(design, outcome, rewards)
+        modifiers = find_modifiers(
+            design,
+            observed & ~design.test,
+            Scores(rewards, ARMS, design.sample(observed)).take(~design.test[observed]),
+        )
         certified = (modifiers or {}).get("sources", [])
         matrix = matrix[:, [feature.column.name in certified for feature in encoding.features]]
         encoding = Encoding(tuple(c for c in encoding.columns if c.name in certified))
@@ -117,26 +121,6 @@ def _attempt(what: str, part: Callable[[], Json]) -> Json | None:
     except InputError as error:
         warnings.warn(f"{what} could not be computed. {error}", GrovrWarning, stacklevel=1)
         return None
-
-
-def _select_modifiers(design: Design, outcome: str, rewards: Floats) -> Json | None:
-    """NEXIS on the training rows alone, so that the held-out value stays honest."""
-    from grovr.modifiers.selection import nexis
-
-    observed = design.observed(outcome)
-    train, sample = observed & ~design.test, design.sample(observed & ~design.test)
-    return _attempt(
-        "NEXIS",
-        lambda: nexis(
-            design.inputs[list(design.spec.policy_covariates)]
-            .iloc[train]
-            .dropna(axis=1, how="all"),
-            scores=np.diff(rewards[train[observed]]).ravel(),
-            clusters=None if design.clusters is None else sample.clusters,
-            sample_weights=sample.weights if np.ptp(sample.weights) else None,
-            alpha=design.spec.alpha,
-        ).to_dict(),
-    )
 
 
 def _audit(design: Design, outcome: str, policy: Policy, rows: pd.DataFrame) -> Json:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from grovr.core.arrays import Floats
+from grovr.core.arrays import Bools, Floats
 from grovr.core.estimate import Sample
 from grovr.core.files import Json
 
@@ -11,15 +11,20 @@ EXTREME_ODDS = 19
 MOST_EXTREME, MOST_VARIANCE_RATIO = 0.05, 2.0
 
 
+def extreme_propensities(propensity: Floats, share: float) -> Bools:
+    """Against the odds of the `share` treated, so that an uneven trial is not blamed."""
+    odds = propensity * (1 - share), (1 - propensity) * share
+    return np.maximum(*odds) > EXTREME_ODDS * np.minimum(*odds)
+
+
 def assess_overlap(sample: Sample, treatment: Floats, propensity: Floats) -> Json:
     """Overlap is poor when many propensities are extreme, or a few carry the estimate.
 
     The variance ratio, E[1/(e(1 − e))]·E[e(1 − e)], is the ATE's variance over that of the
-    overlap-weighted effect, for equal noise. Neither measure blames a trial for an uneven split.
+    overlap-weighted effect, for equal noise.
     """
-    chance, share = propensity.clip(1e-12, 1 - 1e-12), sample.average(treatment)
-    odds_ratio = chance / (1 - chance) * (1 - share) / share
-    extreme = sample.average(np.maximum(odds_ratio, 1 / odds_ratio) > EXTREME_ODDS)
+    chance = propensity.clip(1e-12, 1 - 1e-12)
+    extreme = sample.average(extreme_propensities(chance, sample.average(treatment)))
     spread = chance * (1 - chance)
     variance_ratio = sample.average(1 / spread) * sample.average(spread)
     edges = np.linspace(0, 1, 41)

@@ -1,0 +1,59 @@
+"""The flags of options that are declared in a dataclass."""
+
+from collections.abc import Callable, Collection
+from dataclasses import MISSING, Field, fields
+from functools import partial
+from typing import Any
+
+import click
+from msgspec import inspect
+
+from grovr.cli.options import COMMA_LIST, Command, name_and_value, number_or_column
+from grovr.core.options import Help, Options, kinds_of
+
+
+def declared_options(
+    kind: type[Options], skip: Collection[str] = ()
+) -> Callable[[Command], Command]:
+    """Add a flag for each option that has help. One that is not typed is None."""
+
+    def decorate(command: Command) -> Command:
+        # A subclass's own options come first, and click lists options in reverse.
+        for option in sorted(fields(kind), key=lambda o: o.name not in kind.__annotations__)[::-1]:
+            for said in getattr(option.type, "__metadata__", ()):
+                if isinstance(said, Help) and option.name not in skip:
+                    click.option(f"--{option.name.replace('_', '-')}", **_flag(option, said))(
+                        command
+                    )
+        return command
+
+    return decorate
+
+
+def _flag(option: Field[Any], said: Help) -> dict[str, Any]:
+    kinds = {type(kind): kind for kind in kinds_of(option.type)}
+    shown = option.default and option.default is not MISSING
+    text = said.text + (f"  [default: {option.default}]" if shown else "")
+    flag: dict[str, Any] = {"help": text, "metavar": said.metavar, "default": None}
+    if inspect.BoolType in kinds:
+        return flag | {"is_flag": True}
+    if values := getattr(kinds.get(inspect.DictType), "value_type", None):
+        listed = isinstance(values, inspect.AnyType)
+        return flag | {"type": COMMA_LIST, "callback": partial(_by_name, listed)}
+    if inspect.ListType in kinds:
+        return flag | {"type": COMMA_LIST, "metavar": said.metavar or "COLS"}
+    if choices := getattr(kinds.get(inspect.LiteralType), "values", None):
+        return flag | {"type": click.Choice(choices)}
+    if inspect.FloatType in kinds:
+        return flag | {"type": number_or_column if inspect.StrType in kinds else float}
+    return flag | {"type": int if inspect.IntType in kinds else str}
+
+
+def _by_name(listed: bool, _: object, __: object, items: tuple[str, ...] | None) -> object:
+    """One value for all, or NAME=VALUE pairs. When `listed`, a name may have several."""
+    if items and len(items) == 1 and "=" not in items[0] and not listed:
+        return number_or_column(items[0])
+    pairs = list(map(name_and_value, items or ()))
+    if listed:
+        return {name: [v for n, v in pairs if n == name] for name, _ in pairs} or None
+    return {name: number_or_column(value) for name, value in pairs} or None
