@@ -139,7 +139,7 @@ def test_every_way_of_giving_one_allocation_agrees():
         audit_fairness(rule, Gamma, shuffled, X=X.sample(frac=1, random_state=1)),
         audit_fairness(rule.predict(X), Gamma[["treated", "control"]], groups),
         audit_fairness(np.where(treats, "Yes", "no"), Gamma.to_numpy(), groups),
-        audit_fairness(treats + 1, Gamma.set_axis([1, 2], axis=1), groups),
+        audit_fairness(treats + 1, Gamma.set_axis([1, 2], axis=1), groups, control=1),
         audit_fairness(treats * 7.5, Gamma, groups, share=treats.mean()),
     ):
         pd.testing.assert_frame_equal(audit.by_group, expected)

@@ -1,33 +1,12 @@
 """`grovr apply` and `grovr explain`: using a saved rule, without R."""
 
 from dataclasses import replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from grovr.cli.options import COMMA_LIST, Emit, Read, emits_table, name_and_value, reads_tables
-from grovr.core.columns import listing
-from grovr.core.errors import InputError
-from grovr.core.files import refuse_to_overwrite, to_json
-
-if TYPE_CHECKING:
-    from grovr.rules.tree import PolicyTree
-
-
-def open_rule(rule: str, out: str | None = None) -> "PolicyTree":
-    """The rule in a file, or the only one in a study folder."""
-    from grovr.rules.tree import load_rule
-
-    if Path(rule).is_dir():
-        saved = sorted(Path(rule).glob("rules/*.json"))
-        if len(saved) != 1:
-            held = f"Name one of its rules: {listing(saved)}." if saved else "It holds no rule."
-            raise InputError(f"'{rule}' is a folder. {held}")
-        rule = str(saved[0])
-    if out is not None:
-        refuse_to_overwrite(out, rule)
-    return load_rule(rule)
+from grovr.core.files import to_json
 
 
 @click.command()
@@ -65,6 +44,9 @@ def apply(
       grovr apply study/rules/earnings.json applicants.csv --out decisions.csv
       grovr apply study/rules/earnings.json --sql > rule.sql
     """
+    from grovr.commands.rule import open_rule, rule_columns, with_actions
+    from grovr.data.read import open_table
+
     if sql == (data is not None) or (sql and emit.out):
         raise click.UsageError("Give either a DATA file, or --sql with no DATA and no --out.")
     tree = open_rule(rule, emit.out)
@@ -72,9 +54,6 @@ def apply(
         text = tree.to_sql(dialect=dialect)
         click.echo(to_json({"dialect": dialect, "sql": text}) if emit.as_json else text)
         return
-    from grovr.data.read import open_table
-    from grovr.rules.apply import rule_columns, with_actions
-
     table = open_table(data, read.reading, needs=tree.variables)
     assignment = tree.apply(rule_columns(tree, table), strict=strict)
     frame = with_actions(table, assignment, name=column, keep=keep, reasons=reasons)
@@ -111,9 +90,8 @@ def explain(
       grovr explain study/rules/earnings.json applicants.csv --id person=00417
       grovr explain study/rules/earnings.json --set age=34,region=North
     """
+    from grovr.commands.rule import find_record, open_rule, rule_columns
     from grovr.data.read import one_record, open_table
-    from grovr.rules.apply import rule_columns
-    from grovr.rules.explain import find_record
 
     chosen = sum(option is not None for option in (identity, position, row, values or None))
     if chosen > 1 or (data is None) != bool(values):

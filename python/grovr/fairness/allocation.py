@@ -1,36 +1,21 @@
-"""Any allocation as each row's chance of treatment, and the scores that it is judged by."""
+"""Any allocation as each row's chance of treatment."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from grovr.core.arms import ARM_WORDS
-from grovr.core.arrays import Floats, TableLike, VectorLike
+from grovr.core.arms import ARM_WORDS, control_position, match_arms
+from grovr.core.arrays import Floats, VectorLike
 from grovr.core.checks import check_number
+from grovr.core.columns import listing
 from grovr.core.errors import InputError
 from grovr.core.levels import level_key
 from grovr.data.inputs import Rows
 from grovr.io.values import first_rows
+from grovr.rules.nodes import Leaf, leaves_of, with_leaves
 from grovr.rules.tree import PolicyTree
-
-
-def read_scores(rows: Rows, Gamma: TableLike) -> tuple[Floats, list[Hashable]]:
-    """The control and treated scores, in that order, with their labels."""
-    scores, labels = rows.matrix(Gamma, "Gamma")
-    if len(labels) != 2:
-        raise InputError(
-            f"Gamma must have two columns, control then treated; it has {len(labels)}. "
-            "Audit one treatment against the control at a time."
-        )
-    if [ARM_WORDS.get(level_key(label)) for label in labels] == [1, 0]:
-        return scores[:, ::-1], labels[::-1]
-    return scores, labels
-
-
-def per_row(rows: Rows, values: VectorLike, name: str) -> Floats:
-    """A column of numbers, or one number for everyone."""
-    return rows.numbers(np.full(len(rows), values) if np.isscalar(values) else values, name)
 
 
 def chances(rows: Rows, values: VectorLike, name: str, labels: Sequence[Hashable] = ()) -> Floats:
@@ -61,10 +46,12 @@ def top_share(priority: Floats, weights: Floats, share: float) -> Floats:
     return treated.round(9)[rank]
 
 
-def treating_position(tree: PolicyTree, labels: Sequence[object]) -> int:
-    """The position of the tree's action that treats."""
-    if len(tree.actions) != 2:
-        raise InputError(f"The audit needs a rule with two actions; this has {len(tree.actions)}.")
-    keys = [level_key(action) for action in tree.actions]
-    backwards = keys[::-1] == [level_key(label) for label in labels]
-    return 0 if backwards or [ARM_WORDS.get(key) for key in keys] == [1, 0] else 1
+def in_arms_of(tree: PolicyTree, arms: Sequence[Hashable]) -> PolicyTree:
+    """The rule with its actions in the order of the scores' arms."""
+    if len(tree.actions) != 2 or len(arms) != 2:
+        raise InputError(f"The audit compares two arms; got {listing([*tree.actions, *arms])}.")
+    order = match_arms(tree.actions, arms) or [control_position(tree.actions)]
+    if not order[0]:
+        return tree
+    root = with_leaves(tree.root, (Leaf(1 - leaf.action) for leaf, _ in leaves_of(tree.root)))
+    return replace(tree, root=root, actions=tree.actions[::-1])

@@ -10,12 +10,16 @@ from grovr.core.arrays import Bools, Floats, Ints, TableLike, VectorLike
 from grovr.core.checks import check_number
 from grovr.core.errors import InputError
 from grovr.core.estimate import Sample
+from grovr.core.files import Json
 from grovr.core.levels import level_key
+from grovr.core.limits import FEWEST_PUBLISHED
+from grovr.core.scores import Scores
 from grovr.data.encoding import Encoding
 from grovr.data.groups import MISSING, MOST_GROUPS, Grouping, group_labels
 from grovr.data.inputs import Rows, has_column_names
-from grovr.fairness.allocation import chances, per_row, read_scores, top_share, treating_position
-from grovr.fairness.figures import FEWEST_PUBLISHED, Evidence, audit_groups
+from grovr.data.scores import as_scores
+from grovr.fairness.allocation import chances, in_arms_of, top_share
+from grovr.fairness.figures import Evidence, audit_groups
 from grovr.fairness.intervals import simultaneous
 from grovr.fairness.proxies import Question, associate, surrogate_questions, tree_questions
 from grovr.fairness.result import AttributeAudit, FairnessAudit, LeafComposition
@@ -25,9 +29,10 @@ from grovr.rules.tree import PolicyTree
 
 def audit_fairness(
     actions: VectorLike | PolicyTree,
-    Gamma: TableLike,
+    Gamma: TableLike | Scores,
     groups: TableLike,
     *,
+    control: object = None,
     clusters: VectorLike | None = None,
     sample_weights: VectorLike | None = None,
     current: VectorLike | float | None = None,
@@ -49,8 +54,9 @@ def audit_fairness(
     Args:
         actions: Each row's decision (a label of `Gamma`, 0/1, yes/no, or a chance of treatment);
             or a tree, with `X`; or priorities, with `share`.
-        Gamma: Doubly robust scores in the outcome's own units, control then treated.
+        Gamma: Doubly robust scores in the outcome's own units, with a column for each arm.
         groups: One attribute or a table of them. They need not be covariates.
+        control: The untreated arm, where the names in `Gamma` leave it in doubt.
         clusters: Ids of the units that were sampled or assigned together.
         sample_weights: Each row's weight in the population.
         current: Current practice, as decisions or chances. Where that is the treatment observed
@@ -68,18 +74,19 @@ def audit_fairness(
     """
     check_number("level", level, 0, 1, strict=True)
     check_number("intersections", intersections, 1, whole=True)
-    rows = Rows.of(Gamma)
-    scores, labels = read_scores(rows, Gamma)
+    rows = Rows.of(Gamma.values if isinstance(Gamma, Scores) else Gamma)
     if not len(rows):
         raise InputError("There are no rows to audit.")
-    sample = Sample.of(len(rows), rows.weights(sample_weights), rows.clusters(clusters))
+    design: Json = {"clusters": clusters, "sample_weights": sample_weights, "cost": cost}
+    scores = as_scores(rows, Gamma, control=control, lower_is_better=lower_is_better, **design)
+    sample, labels = scores.sample, scores.arms
+    if len(labels) != 2:
+        raise InputError(f"Gamma must have two columns; it has {len(labels)}.")
     if isinstance(actions, PolicyTree):
         tree, actions = actions, None
+    tree = None if tree is None else in_arms_of(tree, labels)
     encoding, matrix = _covariates(rows, X, tree)
-
-    ruled, treating = None, 1 if tree is None else treating_position(tree, labels)
-    if tree is not None and matrix is not None:
-        ruled = (assign(tree.root, matrix) == treating).astype(np.float64)
+    ruled = None if tree is None or matrix is None else assign(tree.root, matrix).astype(float)
     if share is not None:
         if tree is not None:
             raise InputError("A share applies to priorities. A rule sets its own share treated.")
@@ -97,15 +104,10 @@ def audit_fairness(
         )
 
     kept = sample.weights > 0  # Rows without weight must not make a group look large enough.
-    effect = scores[:, 1] - scores[:, 0]
-    benefit = (-effect if lower_is_better else effect) - per_row(rows, cost, "Cost")
     matrix = None if matrix is None else matrix[kept]
     evidence = Evidence(
-        sample.take(kept),
+        scores.take(kept),
         action[kept],
-        scores[kept, 0],
-        effect[kept],
-        benefit[kept],
         None if current is None else chances(rows, current, "Current practice", labels)[kept],
         None if propensity is None else chances(rows, propensity, "Propensity")[kept],
         _missing_input(tree, matrix),
@@ -142,10 +144,9 @@ def audit_fairness(
                 )
             )
     overall = evidence.intervals(evidence.means(kept[kept]), level)
-    rule = None if tree is None else tree.describe(treating)
-    return FairnessAudit(
-        level, int(kept.sum()), lower_is_better, rule, overall, tuple(attributes), tuple(notes)
-    )
+    n, rule = int(kept.sum()), None if tree is None else tree.describe()
+    lower = scores.lower_is_better
+    return FairnessAudit(level, n, lower, rule, overall, tuple(attributes), tuple(notes))
 
 
 def _covariates(

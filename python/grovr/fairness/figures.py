@@ -8,6 +8,8 @@ import numpy as np
 from grovr.core.arrays import Bools, Floats
 from grovr.core.estimate import Sample, Statistic
 from grovr.core.files import Json
+from grovr.core.limits import FEWEST_PUBLISHED
+from grovr.core.scores import Scores
 from grovr.data.groups import Grouping
 from grovr.fairness.intervals import (
     Interval,
@@ -18,7 +20,6 @@ from grovr.fairness.intervals import (
     t_interval,
 )
 
-FEWEST_PUBLISHED = 10
 FEWEST_RELIABLE = 30
 FEWEST_CLUSTERS = 10
 EXTREME_ODDS, MOST_EXTREME = 19, 0.05  # In an even trial, 19 means a chance of 5% or 95%.
@@ -37,34 +38,37 @@ GAPS = {
 
 @dataclass(frozen=True)
 class Evidence:
-    """Everything known about each audited row. `benefit` is oriented and net of cost."""
+    """Everything known about each audited row."""
 
-    sample: Sample
+    scores: Scores
     action: Floats
-    control: Floats
-    effect: Floats
-    benefit: Floats
     current: Floats | None
     propensity: Floats | None
     missing_input: Bools | None
 
+    @property
+    def sample(self) -> Sample:
+        return self.scores.sample
+
     def means(self, within: Bools) -> dict[str, Statistic]:
         sample, action = self.sample, self.action
+        control, benefit = self.scores.values[:, 0], self.scores.benefits[:, 1]
+        effect = self.scores.values[:, 1] - control
         means = {
             "share_treated": sample.mean(action, within),
-            "benefit": sample.mean(self.benefit, within),
-            "gain": mean_of_part(sample, action, self.benefit, within),
-            "forgone": mean_of_part(sample, 1 - action, self.benefit, within),
-            "outcome_none": sample.mean(self.control, within),
-            "outcome_rule": sample.mean(self.control + action * self.effect, within),
-            "change": mean_of_part(sample, action, self.effect, within),
+            "benefit": sample.mean(benefit, within),
+            "gain": mean_of_part(sample, action, benefit, within),
+            "forgone": mean_of_part(sample, 1 - action, benefit, within),
+            "outcome_none": sample.mean(control, within),
+            "outcome_rule": sample.mean(control + action * effect, within),
+            "change": mean_of_part(sample, action, effect, within),
         }
         if (current := self.current) is not None:
             means |= {
                 "share_current": sample.mean(current, within),
-                "gain_over_current": mean_of_part(sample, action - current, self.benefit, within),
-                "outcome_current": sample.mean(self.control + current * self.effect, within),
-                "change_current": mean_of_part(sample, action - current, self.effect, within),
+                "gain_over_current": mean_of_part(sample, action - current, benefit, within),
+                "outcome_current": sample.mean(control + current * effect, within),
+                "change_current": mean_of_part(sample, action - current, effect, within),
             }
         if self.missing_input is not None:
             means["share_missing_input"] = sample.mean(self.missing_input, within)

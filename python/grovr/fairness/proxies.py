@@ -9,10 +9,10 @@ import numpy as np
 from grovr.core.arrays import Bools, Floats
 from grovr.core.estimate import Sample
 from grovr.core.files import Json
+from grovr.core.limits import FEWEST_PUBLISHED
 from grovr.data.encoding import Encoding, Feature
 from grovr.data.groups import Grouping
 from grovr.display.phrases import direction
-from grovr.fairness.figures import FEWEST_PUBLISHED
 from grovr.fairness.intervals import Interval, compare_shares, simultaneous
 from grovr.rules.nodes import Leaf, Node, Path, Split, shorten_thresholds
 from grovr.rules.wording import describe_branch, describe_path

@@ -2,18 +2,22 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from html import escape
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from grovr.core.errors import InputError
 from grovr.core.files import Json, plain
+from grovr.core.limits import FEWEST_PUBLISHED
 from grovr.core.result import Result
 from grovr.display.phrases import confidence
 from grovr.fairness import wording
-from grovr.fairness.figures import FEWEST_PUBLISHED, Group
+from grovr.fairness.figures import Group
 from grovr.fairness.intervals import Interval
+from grovr.fairness.plots import plot_groups
 from grovr.fairness.proxies import Association
+from grovr.fairness.text import audit_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -147,8 +151,6 @@ class FairnessAudit(Result):
         attribute: str | None = None,
     ) -> "Axes":
         """One figure for each group of one attribute, or of every single attribute."""
-        from grovr.fairness.plots import plot_groups
-
         name = None if attribute is None else self[attribute].name
         return plot_groups(self.to_dict(), ax=ax, figure=figure, attribute=name)
 
@@ -159,11 +161,7 @@ class FairnessAudit(Result):
         )
 
     def __repr__(self) -> str:
-        from grovr.fairness.text import audit_text
-
         return f"{self._heading()}\n{audit_text(self.to_dict())}"
 
     def _repr_html_(self) -> str:
-        from html import escape
-
         return f'<pre style="white-space: pre-wrap">{escape(repr(self))}</pre>'

@@ -1,6 +1,7 @@
 """The audit's answers in plain words, from its published figures alone."""
 
 from grovr.core.files import Json
+from grovr.core.limits import FEWEST_PUBLISHED
 from grovr.display.phrases import (
     count,
     direction,
@@ -12,12 +13,7 @@ from grovr.display.phrases import (
     points,
     precision,
 )
-from grovr.fairness.figures import (
-    FEWEST_CLUSTERS,
-    FEWEST_PUBLISHED,
-    FEWEST_RELIABLE,
-    MOST_EXTREME,
-)
+from grovr.fairness.figures import FEWEST_CLUSTERS, FEWEST_RELIABLE, MOST_EXTREME
 
 QUESTIONS = {
     "gains": "Who gains and who loses?",

@@ -1,21 +1,20 @@
 """Assigning actions to new rows, with a count of the values that the rule never met."""
 
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from grovr.core.arrays import Bools, TableLike
-from grovr.core.columns import listing, matches, select
+from grovr.core.columns import listing
 from grovr.core.errors import GrovrWarning, InputError
 from grovr.core.levels import level_name
 from grovr.core.result import Result
 from grovr.data.encoding import UNSEEN, Column
 from grovr.data.inputs import Rows
-from grovr.data.read import RawTable
 from grovr.rules.nodes import leaves_of, route
-from grovr.rules.tree import PolicyTree
+from grovr.rules.rule import Rule
 
 
 @dataclass(frozen=True, repr=False)
@@ -27,7 +26,7 @@ class Assignment(Result):
     the rule was learnt from.
     """
 
-    rule: PolicyTree
+    rule: Rule
     actions: pd.Series
     leaves: pd.Series
     missing: pd.DataFrame
@@ -59,7 +58,7 @@ class Assignment(Result):
         return f"Of {_rows(total)}, {', '.join(parts)}."
 
 
-def apply_rule(rule: PolicyTree, X: TableLike, *, strict: bool = False) -> Assignment:
+def apply_rule(rule: Rule, X: TableLike, *, strict: bool = False) -> Assignment:
     """Each row's action, as `rule.predict` gives it, and the rows whose values were doubtful.
 
     A missing value takes the side that the rule stores for each question. An unseen level is none
@@ -67,7 +66,7 @@ def apply_rule(rule: PolicyTree, X: TableLike, *, strict: bool = False) -> Assig
     warning, or refused when `strict`.
     """
     columns = rule.encoding.match(X, only=set(rule.variables))
-    index, rule = Rows.of(X).index, narrowed(rule)
+    index, rule = Rows.of(X).index, rule.narrowed()
     matrix = rule.encode(pd.DataFrame(columns, index=index, copy=False))
     leaves, paths = route(rule.root, matrix), list(leaves_of(rule.root))
     features = rule.encoding.features
@@ -83,10 +82,10 @@ def apply_rule(rule: PolicyTree, X: TableLike, *, strict: bool = False) -> Assig
         doubts += _doubts(column, series, absent & asked, new & asked, strict=strict)
     if strict and doubts:
         raise InputError(
-            " ".join(doubts) + " Correct those rows, or apply the rule without --strict."
+            " ".join(doubts) + " Correct those rows, or apply the rule without strict=True."
         )
     for doubt in doubts:
-        warnings.warn(doubt, GrovrWarning, stacklevel=3)
+        warnings.warn(doubt, GrovrWarning, stacklevel=2)
     actions = pd.Index(rule.actions).take([leaf.action for leaf, _ in paths]).take(leaves)
     return Assignment(
         rule,
@@ -95,13 +94,6 @@ def apply_rule(rule: PolicyTree, X: TableLike, *, strict: bool = False) -> Assig
         pd.DataFrame(missing, index),
         pd.DataFrame(unseen, index),
     )
-
-
-def narrowed(rule: PolicyTree) -> PolicyTree:
-    """The same rule, knowing only the columns that it reads."""
-    saved, used = rule.to_dict(), rule.variables
-    saved["encoding"]["columns"] = [c for c in saved["encoding"]["columns"] if c["name"] in used]
-    return replace(PolicyTree.from_dict(saved), actions=rule.actions)
 
 
 def _doubts(
@@ -133,25 +125,3 @@ def _doubts(
 
 def _rows(count: int) -> str:
     return f"{count:,} row{'s' * int(count != 1)}"
-
-
-def rule_columns(rule: PolicyTree, table: RawTable) -> pd.DataFrame:
-    """The columns of a file that a rule reads, typed as the rule needs and named as it does."""
-    return table.typed_for(rule.encoding, only=set(rule.variables))
-
-
-def with_actions(
-    table: RawTable, assignment: Assignment, *, name: str, keep: tuple[str, ...], reasons: bool
-) -> pd.DataFrame:
-    """A file's own cells, untouched, followed by the action and perhaps the reason for it."""
-    cells = table.cells
-    if keep:
-        cells = cells.iloc[:, [table.names.index(kept) for kept in select(table.names, keep)]]
-    added = assignment.to_frame() if reasons else assignment.actions.to_frame()
-    added.columns = pd.Index([name, *(f"{name}_{part}" for part in added.columns[1:])])
-    if taken := [column for new in added.columns for column in matches(cells, str(new))]:
-        raise InputError(
-            f"'{table.path}' already has a column {listing(taken)}. Choose another name for the "
-            "new one with --column."
-        )
-    return pd.concat([cells, added], axis=1)

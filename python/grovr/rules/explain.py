@@ -11,17 +11,14 @@ import numpy as np
 import pandas as pd
 
 from grovr.core.arrays import Floats, TableLike
-from grovr.core.columns import find
 from grovr.core.errors import InputError
 from grovr.core.files import Json, plain
 from grovr.core.levels import level_name
 from grovr.core.result import Result
 from grovr.data.encoding import MISSING, UNSEEN, Column
 from grovr.data.inputs import Rows
-from grovr.data.read import RawTable
-from grovr.rules.apply import narrowed
 from grovr.rules.nodes import Split, assign, leaves_of, route
-from grovr.rules.tree import PolicyTree
+from grovr.rules.rule import Rule
 from grovr.rules.wording import describe_branch, format_value
 
 
@@ -75,7 +72,7 @@ class Explanation(Result):
         return f'<p style="white-space: pre-wrap">{escape(repr(self))}</p>'
 
 
-def explain_rule(rule: PolicyTree, X: TableLike, *, row: Hashable | None = None) -> Explanation:
+def explain_rule(rule: Rule, X: TableLike, *, row: Hashable | None = None) -> Explanation:
     """Why the rule gives one row its action, with the distance to each threshold.
 
     `X` is one record, as a dict, Series or array, or a table with `row` a label of its index.
@@ -92,7 +89,7 @@ def explain_rule(rule: PolicyTree, X: TableLike, *, row: Hashable | None = None)
             f"The data have {len(found):,} rows{which}. Name exactly one with row=, by its label."
         )
     columns = rule.encoding.match(X, only=set(rule.variables))
-    rule, position = narrowed(rule), int(found[0])
+    rule, position = rule.narrowed(), int(found[0])
     encoded, codes = [np.empty(0)], {}
     for column in rule.encoding.columns:
         series = columns[column.name]
@@ -115,7 +112,7 @@ def explain_rule(rule: PolicyTree, X: TableLike, *, row: Hashable | None = None)
 
 
 def _step(
-    rule: PolicyTree, values: Floats, split: Split, left: bool, cell: object, code: int | None
+    rule: Rule, values: Floats, split: Split, left: bool, cell: object, code: int | None
 ) -> Step:
     column, value = rule.encoding.features[split.feature].column, float(values[split.feature])
     name, threshold, distance = column.name, None, None
@@ -166,7 +163,7 @@ def _distance(column: Column, distance: float) -> str:
     return f"{size} {above if distance > 0 else below} the cut-off of"
 
 
-def _change(rule: PolicyTree, values: Floats, split: Split, left: bool, *, crossing: bool) -> str:
+def _change(rule: Rule, values: Floats, split: Split, left: bool, *, crossing: bool) -> str:
     """What change in this column alone would bring another action, if any would."""
     features = rule.encoding.features
     column = features[split.feature].column
@@ -190,34 +187,3 @@ def _change(rule: PolicyTree, values: Floats, split: Split, left: bool, *, cross
         named = " or ".join(those[:6]) + (f" or {len(those) - 6} more" if those[6:] else "")
         sentences.append(f"Were it {named}, the action would be '{rule.actions[other]}'.")
     return " ".join(sentences)
-
-
-def find_record(
-    table: RawTable, *, identity: tuple[str, str] | None, position: int | None, row: int | None
-) -> tuple[int, str]:
-    """The file row of one record, and what to call it. `identity` is a column and its value."""
-    rows, which = table.cells.index, ""
-    if identity is not None:
-        name = find(table.names, identity[0])
-        ids = table.typed([name], text_columns=[name])[name]
-        codes, spelt = pd.factorize(ids)
-        names = [level_name(value) for value in spelt.tolist()]
-        wanted, which = level_name(identity[1]), f"{name} {identity[1]}"
-        exact = [i for i, known in enumerate(names) if known == wanted]
-        loose = exact or [i for i, known in enumerate(names) if known.lower() == wanted.lower()]
-        rows = rows[np.isin(codes, loose)]
-        if len(rows) != 1:
-            where = f" They are in rows {', '.join(map(str, rows[:6]))}: choose one with --row." * (
-                len(rows) > 1
-            )
-            raise InputError(f"'{table.path}' has {len(rows):,} records with {which}.{where}")
-    elif position is not None or row is not None:
-        rows = rows[rows == row] if position is None else rows[position - 1 : position]
-    if len(rows) != 1:
-        every = table.cells.index
-        raise InputError(
-            f"'{table.path}' has {len(every):,} records, in rows {every[0]} to {every[-1]}. Choose "
-            "one with --id COLUMN=VALUE, --position (from 1) or --row (as in a spreadsheet)."
-        )
-    record = f"record {table.cells.index.get_loc(rows[0]) + 1}"  # type: ignore[operator]
-    return int(rows[0]), f"{which or record.capitalize()} (row {rows[0]} of {table.path.name})"

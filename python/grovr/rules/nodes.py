@@ -1,7 +1,7 @@
 """A tree as plain nodes over the columns of an encoded matrix."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from decimal import ROUND_CEILING, Context, Decimal
 
@@ -63,6 +63,22 @@ def route(node: Node, matrix: Floats) -> Ints:
 def assign(node: Node, matrix: Floats) -> Ints:
     """Each row's action, as a position among the reward columns."""
     return np.array([leaf.action for leaf, _ in leaves_of(node)])[route(node, matrix)]
+
+
+def renumber(node: Node, position: Callable[[int], int]) -> Node:
+    """The same tree over a matrix that holds each feature at another position."""
+    if isinstance(node, Leaf):
+        return node
+    left, right = renumber(node.left, position), renumber(node.right, position)
+    return replace(node, feature=position(node.feature), left=left, right=right)
+
+
+def with_leaves(node: Node, leaves: Iterable[Leaf]) -> Node:
+    """The same splits with other leaves, from left to right."""
+    leaves = iter(leaves)
+    if isinstance(node, Leaf):
+        return next(leaves)
+    return replace(node, left=with_leaves(node.left, leaves), right=with_leaves(node.right, leaves))
 
 
 def simplify(node: Node, matrix: Floats, rows: Ints | None = None) -> Node:

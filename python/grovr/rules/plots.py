@@ -5,16 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 from grovr.core.files import Json
 from grovr.display.phrases import interval, percent
-from grovr.display.plotting import (
-    GREY,
-    INK,
-    PALETTE,
-    axes,
-    label,
-    tint,
-)
+from grovr.display.plotting import GREY, INK, PALETTE, axes, label, tint
 from grovr.rules.nodes import Leaf, Node, leaves_of
-from grovr.rules.tree import PolicyTree
+from grovr.rules.rule import Rule
 from grovr.rules.wording import describe_branch
 
 if TYPE_CHECKING:
@@ -23,7 +16,7 @@ if TYPE_CHECKING:
 LEAF_WIDTH, LINE_HEIGHT = 1.8, 0.16  # Inches, for 9-point text.
 
 
-def tree_size(tree: PolicyTree) -> tuple[float, float]:
+def tree_size(tree: Rule) -> tuple[float, float]:
     """The width and height, in inches, at which a tree's text has room."""
     count = len(list(leaves_of(tree.root)))
     longest = max((len(name) for name in tree.variables), default=0)
@@ -31,9 +24,7 @@ def tree_size(tree: PolicyTree) -> tuple[float, float]:
     return max(LEAF_WIDTH * count, 4.3), 0.85 + level * tree.depth
 
 
-def plot_tree(
-    tree: PolicyTree, ax: "Axes | None" = None, leaves: Sequence[Json] | None = None
-) -> "Axes":
+def plot_tree(tree: Rule, ax: "Axes | None" = None, leaves: Sequence[Json] | None = None) -> "Axes":
     """The rule in original units. `leaves` adds each leaf's held-out share and effect."""
     width, height = tree_size(tree)
     ax = axes(ax, (width, height))

@@ -11,7 +11,7 @@ from grovr.core.arrays import Floats, TableLike
 from grovr.core.files import PathLike, write_atomically
 from grovr.data.inputs import Rows
 from grovr.rules.nodes import Leaf, Node, splits_of
-from grovr.rules.tree import PolicyTree
+from grovr.rules.rule import Rule
 from grovr_bridge import Handle, call, hold
 
 LEAF = -1
@@ -29,7 +29,7 @@ class Filled:
         return np.where(np.isnan(values), -np.inf if self.missing_left else np.inf, values)
 
 
-def _exported_columns(tree: PolicyTree) -> dict[Filled, str]:
+def _exported_columns(tree: Rule) -> dict[Filled, str]:
     """The R tree's columns with their names: each feature, then any that must enter twice."""
     ways: dict[int, list[bool]] = {}
     for split in splits_of(tree.root):
@@ -43,7 +43,7 @@ def _exported_columns(tree: PolicyTree) -> dict[Filled, str]:
     return columns
 
 
-def r_matrix(tree: PolicyTree, X: TableLike) -> pd.DataFrame:
+def r_matrix(tree: Rule, X: TableLike) -> pd.DataFrame:
     """`X` as the numeric columns, in order, that R's `predict` needs for the exported tree."""
     matrix, columns = tree.encode(X), _exported_columns(tree)
     filled = np.column_stack([column.of(matrix) for column in columns])
@@ -54,7 +54,7 @@ def r_matrix(tree: PolicyTree, X: TableLike) -> pd.DataFrame:
     return pd.DataFrame(filled, index=Rows.of(X).index, columns=list(columns.values()))
 
 
-def _export(tree: PolicyTree) -> Handle:
+def _export(tree: Rule) -> Handle:
     columns = _exported_columns(tree)
     positions = {column: position for position, column in enumerate(columns)}
     queue: list[Node] = [tree.root]
@@ -72,10 +72,12 @@ def _export(tree: PolicyTree) -> Handle:
     return hold("policytree.R::as_policy_tree", np.array(array), tree.depth, actions, names)
 
 
-def to_r(tree: PolicyTree) -> Any:
+def to_r(tree: Rule) -> Any:
+    """The rule as policytree's `policy_tree` object, through rpy2. See `r_matrix`."""
     return _export(tree).r
 
 
-def save_rds(tree: PolicyTree, path: PathLike) -> None:
+def save_rds(tree: Rule, path: PathLike) -> None:
+    """Write the rule as a `policy_tree` for R's `readRDS`. See `r_matrix`."""
     with write_atomically(path) as partial:
         call("base::saveRDS", _export(tree), partial)

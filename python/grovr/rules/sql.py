@@ -15,12 +15,12 @@ from grovr.core.levels import TRUTH_WORDS, is_number, level_key
 from grovr.data.encoding import Column
 from grovr.io.values import MICROSECONDS_A_DAY
 from grovr.rules.nodes import Leaf, Node, Split
-from grovr.rules.tree import PolicyTree
+from grovr.rules.rule import Rule
 
 type Dialect = Literal["sqlite", "postgresql"]
 
 
-def to_sql(rule: PolicyTree, *, dialect: Dialect = "sqlite") -> str:
+def to_sql(rule: Rule, *, dialect: Dialect = "sqlite") -> str:
     """An expression that gives each row of a table the action that `rule.predict` would.
 
     Where `predict` would refuse a value, such as text among numbers, SQLite gives NULL and

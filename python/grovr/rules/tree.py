@@ -2,35 +2,31 @@
 
 import math
 import warnings
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
-from grovr.core.arrays import Floats, TableLike
 from grovr.core.errors import GrovrWarning, InputError
 from grovr.core.files import Json, PathLike, plain, write_json
 from grovr.core.formats import Format
-from grovr.core.result import Result
 from grovr.data.encoding import Encoding
-from grovr.data.inputs import Rows
-from grovr.rules.nodes import Leaf, Node, Split, assign, depth_of, leaves_of, route, splits_of
-from grovr.rules.wording import describe_branch, describe_path
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-    from grovr.rules.apply import Assignment
-    from grovr.rules.explain import Explanation
-    from grovr.rules.sql import Dialect
+from grovr.rules.apply import apply_rule
+from grovr.rules.explain import explain_rule
+from grovr.rules.nodes import Leaf, Node, Split
+from grovr.rules.plots import plot_tree
+from grovr.rules.policytree import r_matrix, save_rds, to_r
+from grovr.rules.rule import Rule
+from grovr.rules.sql import to_sql
+from grovr.rules.wording import describe_branch
 
 RULE = Format("rule", 1)
 
 
 @dataclass(frozen=True, repr=False)
-class PolicyTree(Result):
+class PolicyTree(Rule):
     """A rule that gives each row one of `actions`.
 
     `reward` is its weighted mean reward on the rows that it was fitted to, which overstates its
@@ -38,77 +34,18 @@ class PolicyTree(Result):
     is a mean reward that none exceeds.
     """
 
-    root: Node
-    encoding: Encoding
-    actions: tuple[Hashable, ...]
     engine: str = "native"
     exact: bool = True
     reward: float | None = None
     bound: float | None = None
 
-    @property
-    def depth(self) -> int:
-        return depth_of(self.root)
-
-    @property
-    def variables(self) -> list[str]:
-        """The columns that the rule reads, the root's first."""
-        features = self.encoding.features
-        return list(dict.fromkeys(features[s.feature].column.name for s in splits_of(self.root)))
-
-    def encode(self, X: TableLike) -> Floats:
-        """The matrix that the nodes split on. Only the rule's own columns are needed."""
-        return self.encoding.transform(X, only=set(self.variables))
-
-    def predict(self, X: TableLike) -> pd.Series:
-        """Each row's action. Columns are matched by name."""
-        actions = pd.Index(self.actions).take(assign(self.root, self.encode(X)))
-        return pd.Series(actions, index=Rows.of(X).index, name="action")
-
-    def leaves(self, X: TableLike) -> pd.Series:
-        """Each row's leaf, numbered from 1 as in `to_frame()`."""
-        return pd.Series(route(self.root, self.encode(X)) + 1, Rows.of(X).index, name="leaf")
-
-    def to_frame(self) -> pd.DataFrame:
-        """Each leaf's condition in plain words, and its action."""
-        rows = [
-            (describe_path(path, self.encoding.features), self.actions[leaf.action])
-            for leaf, path in leaves_of(self.root)
-        ]
-        index = pd.RangeIndex(1, len(rows) + 1, name="leaf")
-        return pd.DataFrame(rows, index=index, columns=["condition", "action"])
-
-    def describe(self, action: int = 1) -> str:
-        """Who gets the action at this position, in plain words."""
-        conditions = [
-            describe_path(path, self.encoding.features)
-            for leaf, path in leaves_of(self.root)
-            if leaf.action == action
-        ]
-        return "; or ".join(conditions) or "no one"
-
-    def apply(self, X: TableLike, *, strict: bool = False) -> "Assignment":
-        """Each row's action, with a count of missing values and unseen levels."""
-        from grovr.rules.apply import apply_rule
-
-        return apply_rule(self, X, strict=strict)
-
-    def explain(self, X: TableLike, *, row: Hashable | None = None) -> "Explanation":
-        """Why one record, or the row of a table with this label, gets its action."""
-        from grovr.rules.explain import explain_rule
-
-        return explain_rule(self, X, row=row)
-
-    def to_sql(self, *, dialect: "Dialect" = "sqlite") -> str:
-        """The rule as a CASE expression for "sqlite" or "postgresql"."""
-        from grovr.rules.sql import to_sql
-
-        return to_sql(self, dialect=dialect)
-
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        from grovr.rules.plots import plot_tree
-
-        return plot_tree(self, ax=ax)
+    apply = apply_rule
+    explain = explain_rule
+    plot = plot_tree
+    to_sql = to_sql
+    to_r = to_r
+    save_rds = save_rds
+    r_matrix = r_matrix
 
     def _heading(self) -> str:
         search = "exact" if self.exact else "approximate"
@@ -182,24 +119,6 @@ class PolicyTree(Result):
     def save(self, path: PathLike) -> None:
         """Write the rule as JSON, for `load_rule` and `grovr apply`."""
         write_json(self.to_dict(), path)
-
-    def to_r(self) -> Any:
-        """The rule as policytree's `policy_tree` object, through rpy2. See `r_matrix`."""
-        from grovr.rules.policytree import to_r
-
-        return to_r(self)
-
-    def save_rds(self, path: PathLike) -> None:
-        """Write the rule as a `policy_tree` for R's `readRDS`. See `r_matrix`."""
-        from grovr.rules.policytree import save_rds
-
-        save_rds(self, path)
-
-    def r_matrix(self, X: TableLike) -> pd.DataFrame:
-        """`X` as R's `predict` needs it: categories as indicators, missing values as ±inf."""
-        from grovr.rules.policytree import r_matrix
-
-        return r_matrix(self, X)
 
 
 def load_rule(path: PathLike) -> PolicyTree:

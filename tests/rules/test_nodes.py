@@ -74,8 +74,16 @@ def test_missing_comes_before_a_negation():
     ]
 
 
-@pytest.mark.parametrize("content", ['{"format": 2}', '{"format": 1}', "[]", "import os"])
-def test_a_newer_or_broken_rule_is_refused(tmp_path, content):
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('{"format": 99}', "Upgrade grovr"),
+        ('{"format": 1}', "not a whole grovr rule"),
+        ("[]", "has no format number"),
+        ("import os", "it is not JSON"),
+    ],
+)
+def test_a_newer_or_broken_rule_is_refused(tmp_path, content, message):
     (tmp_path / "rule.json").write_text(content)
-    with pytest.raises(grovr.InputError, match="Upgrade" if "2" in content else "rule"):
+    with pytest.raises(grovr.InputError, match=message):
         grovr.load_rule(tmp_path / "rule.json")

@@ -1,0 +1,80 @@
+"""A saved rule and a file of people: what `grovr apply` and `grovr explain` do."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from grovr.core.columns import find, listing, matches, select
+from grovr.core.errors import InputError
+from grovr.core.files import refuse_to_overwrite
+from grovr.core.levels import level_name
+from grovr.data.read import RawTable
+from grovr.rules.apply import Assignment
+from grovr.rules.tree import PolicyTree, load_rule
+
+
+def open_rule(rule: str, out: str | None = None) -> PolicyTree:
+    """The rule in a file, or the only one in a study folder."""
+    if Path(rule).is_dir():
+        saved = sorted(Path(rule).glob("rules/*.json"))
+        if len(saved) != 1:
+            held = f"Name one of its rules: {listing(saved)}." if saved else "It holds no rule."
+            raise InputError(f"'{rule}' is a folder. {held}")
+        rule = str(saved[0])
+    if out is not None:
+        refuse_to_overwrite(out, rule)
+    return load_rule(rule)
+
+
+def rule_columns(rule: PolicyTree, table: RawTable) -> pd.DataFrame:
+    """The columns of a file that a rule reads, typed as the rule needs and named as it does."""
+    return table.typed_for(rule.encoding, only=set(rule.variables))
+
+
+def with_actions(
+    table: RawTable, assignment: Assignment, *, name: str, keep: tuple[str, ...], reasons: bool
+) -> pd.DataFrame:
+    """A file's own cells, untouched, followed by the action and perhaps the reason for it."""
+    cells = table.cells
+    if keep:
+        cells = cells.iloc[:, [table.names.index(kept) for kept in select(table.names, keep)]]
+    added = assignment.to_frame() if reasons else assignment.actions.to_frame()
+    added.columns = pd.Index([name, *(f"{name}_{part}" for part in added.columns[1:])])
+    if taken := [column for new in added.columns for column in matches(cells, str(new))]:
+        raise InputError(
+            f"'{table.path}' already has a column {listing(taken)}. Choose another name for the "
+            "new one with --column."
+        )
+    return pd.concat([cells, added], axis=1)
+
+
+def find_record(
+    table: RawTable, *, identity: tuple[str, str] | None, position: int | None, row: int | None
+) -> tuple[int, str]:
+    """The file row of one record, and what to call it. `identity` is a column and its value."""
+    rows, which = table.cells.index, ""
+    if identity is not None:
+        name = find(table.names, identity[0])
+        ids = table.typed([name], text_columns=[name])[name]
+        codes, spelt = pd.factorize(ids)
+        names = [level_name(value) for value in spelt.tolist()]
+        wanted, which = level_name(identity[1]), f"{name} {identity[1]}"
+        exact = [i for i, known in enumerate(names) if known == wanted]
+        loose = exact or [i for i, known in enumerate(names) if known.lower() == wanted.lower()]
+        rows = rows[np.isin(codes, loose)]
+        if len(rows) != 1:
+            where = f" They are in rows {', '.join(map(str, rows[:6]))}: choose one with --row." * (
+                len(rows) > 1
+            )
+            raise InputError(f"'{table.path}' has {len(rows):,} records with {which}.{where}")
+    elif position is not None or row is not None:
+        rows = rows[rows == row] if position is None else rows[position - 1 : position]
+    if len(rows) != 1:
+        every = table.cells.index
+        raise InputError(
+            f"'{table.path}' has {len(every):,} records, in rows {every[0]} to {every[-1]}. Choose "
+            "one with --id COLUMN=VALUE, --position (from 1) or --row (as in a spreadsheet)."
+        )
+    record = f"record {table.cells.index.get_loc(rows[0]) + 1}"  # type: ignore[operator]
+    return int(rows[0]), f"{which or record.capitalize()} (row {rows[0]} of {table.path.name})"
