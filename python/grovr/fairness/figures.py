@@ -1,7 +1,6 @@
 """What an allocation does for each group, and how each compares with a reference group."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from grovr.core.arrays import Bools, Floats
 from grovr.core.estimate import Sample, Statistic
 from grovr.core.files import Json
 from grovr.core.limits import FEWEST_PUBLISHED
+from grovr.core.overlap import assess_overlap
 from grovr.core.scores import Scores
 from grovr.data.groups import Grouping
 from grovr.fairness.intervals import (
@@ -22,7 +22,6 @@ from grovr.fairness.intervals import (
 
 FEWEST_RELIABLE = 30
 FEWEST_CLUSTERS = 10
-EXTREME_ODDS, MOST_EXTREME = 19, 0.05  # In an even trial, 19 means a chance of 5% or 95%.
 
 SHARES = ("share_treated", "share_current", "share_missing_input")
 # The figure whose difference from the reference group is each gap.
@@ -80,14 +79,13 @@ class Evidence:
             for name, mean in means.items()
         }
 
-    @cached_property
-    def _extreme_propensity(self) -> Bools:
-        """Against the whole sample's odds, so that a trial is not blamed for an uneven split."""
+    def _overlaps_poorly(self, within: Bools) -> bool:
         if self.propensity is None:
-            return np.full(len(self.action), False)
-        share = self.sample.average(self.propensity)
-        odds = self.propensity * (1 - share), (1 - self.propensity) * share
-        return np.maximum(*odds) >= EXTREME_ODDS * np.minimum(*odds)
+            return False
+        # A group's odds are extreme against the whole sample's, not against its own.
+        usual = np.full(within.sum(), self.sample.average(self.propensity))
+        overlap = assess_overlap(self.sample.take(within), usual, self.propensity[within])
+        return bool(overlap["poor"])
 
     def doubts(self, within: Bools) -> tuple[str, ...]:
         """The reasons to distrust the figures of these rows."""
@@ -97,7 +95,7 @@ class Evidence:
         doubts = {
             "small": _effective_count(group.weights) < FEWEST_RELIABLE,
             "few_clusters": clustered and _effective_count(in_clusters) < FEWEST_CLUSTERS,
-            "poor_overlap": group.average(self._extreme_propensity[within]) > MOST_EXTREME,
+            "poor_overlap": self._overlaps_poorly(within),
         }
         return tuple(name for name, holds in doubts.items() if holds)
 

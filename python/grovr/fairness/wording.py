@@ -13,7 +13,7 @@ from grovr.display.phrases import (
     points,
     precision,
 )
-from grovr.fairness.figures import FEWEST_CLUSTERS, FEWEST_RELIABLE, MOST_EXTREME
+from grovr.fairness.figures import FEWEST_CLUSTERS, FEWEST_RELIABLE
 
 QUESTIONS = {
     "gains": "Who gains and who loses?",
@@ -28,10 +28,7 @@ CAUTION = (
 DOUBTS = {
     "small": f"fewer than {FEWEST_RELIABLE} effective rows, so intervals may be too narrow",
     "few_clusters": f"fewer than {FEWEST_CLUSTERS} effective clusters, so intervals are rough",
-    "poor_overlap": (
-        f"poor overlap: over {MOST_EXTREME:.0%} of the group were all but certain of their arm, so "
-        "its gains rest on extrapolation"
-    ),
+    "poor_overlap": "poor overlap: some were all but certain of their arm, so gains are unsure",
 }
 # Each baseline's outcome gap, and the change from it.
 BASELINES = {
