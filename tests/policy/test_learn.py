@@ -103,6 +103,8 @@ def test_both_engines_report_the_same_rule():
         for engine in ("r", "native")
     )
     assert (in_r.engine, native.engine) == ("r", "native")
+    counted = X[weights > 0]
+    assert in_r.predict(counted).equals(native.predict(counted))
     assert in_r.reward == pytest.approx(native.reward, abs=1e-12)
 
 
@@ -151,7 +153,7 @@ def test_agreement_is_cohens_kappa():
     ("options", "message"),
     [
         ({"max_share": 30}, "max_share must be at least 0 and at most 1"),
-        ({"depth": 3}, "depth must be at least 1 and at most 2"),
+        ({"depth": 3}, "depth must be 1 or 2"),
         ({"max_gap": 0.1}, "go together"),
         ({"clusters": np.arange(200) % 9}, "needs 10 clusters"),
         ({"max_share": 0.5, "engine": "r"}, "policytree has no max_share"),

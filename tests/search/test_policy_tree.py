@@ -47,6 +47,8 @@ def test_engines_agree_with_weights_and_missing_values(people, fit):
     options = {"sample_weights": rng.choice([0, 1, 2.5], 300), "min_node_size": 8}
     X, Gamma = people[COVARIATES], rng.normal(size=(300, 3))
     in_r, native = (fit(X, Gamma, engine=engine, **options) for engine in ("r", "native"))
+    counted = X[options["sample_weights"] > 0]
+    assert native.predict(counted).equals(in_r.predict(counted))
     assert native.reward == pytest.approx(in_r.reward, abs=1e-12)
 
 
@@ -81,10 +83,20 @@ def test_a_step_between_thresholds_is_labelled_approximate(people):
 
 def test_the_gap_is_capped_without_the_rule_reading_the_attribute(people):
     def gap(**caps):
-        tree = grovr.policy_tree(people[COVARIATES], people[REWARDS], **caps)
+        tree = grovr.policy_tree(people[COVARIATES], people[REWARDS], control="usual", **caps)
         return np.ptp((tree.predict(people[COVARIATES]) == "coach").groupby(people["group"]).mean())
 
     assert gap(max_gap=0.1, protected=people["group"][::-1]) <= 0.1 < gap()
+
+
+@pytest.mark.parametrize(
+    ("names", "control"), [(["Treated", "Control"], None), (["coach", "usual"], "USUAL")]
+)
+def test_a_budget_caps_the_treatment_wherever_its_column_is(people, names, control):
+    Gamma = people[["coach", "usual"]].set_axis(names, axis=1)
+    tree = grovr.policy_tree(people[COVARIATES], Gamma, max_share=0.2, control=control)
+    assert 0.1 < (tree.predict(people) == names[0]).mean() <= 0.2
+    assert grovr.policy_tree(people[COVARIATES], Gamma, engine="native").actions == tuple(names)
 
 
 @pytest.mark.parametrize(
@@ -103,7 +115,7 @@ def test_the_gap_is_capped_without_the_rule_reading_the_attribute(people):
 )
 def test_wrong_options_are_refused(people, options, message):
     with pytest.raises(grovr.InputError, match=message):
-        grovr.policy_tree(people[COVARIATES], people[REWARDS], **options)
+        grovr.policy_tree(people[COVARIATES], people[REWARDS], control="usual", **options)
 
 
 def test_hours_are_refused_but_the_same_shape_with_few_values_is_not():
@@ -160,7 +172,7 @@ def run(people, folder, *options):
 
 
 def test_the_command_prints_and_saves_a_rule_within_its_caps(people, tmp_path):
-    caps = ["--max-share", "0.2", "--max-gap", "0.1", "--protected", "group"]
+    caps = ["--control", "usual", "--max-share", "0.2", "--max-gap", "0.1", "--protected", "group"]
     result = run(people, tmp_path, *caps, "--out", str(tmp_path / "rule.json"))
     rule = grovr.load_rule(tmp_path / "rule.json")
     share = (rule.predict(people) == "coach").mean()
@@ -174,6 +186,7 @@ def test_the_command_prints_and_saves_a_rule_within_its_caps(people, tmp_path):
     [
         (["--covariates", "age,coach"], "both a reward and a covariate"),
         (["--rewards", "coach"], "one column"),
+        (["--max-share", "0.2"], "is untreated. Name it in --control"),
         (["--rewards", "usual,coahc"], "Did you mean 'coach'"),
         (["--rewards", "usual,income", "--covariates", "age"], "finite numbers"),
         (["--depth", "3", "--search-depth", "2", "--max-share", "0.5"], "exact search"),

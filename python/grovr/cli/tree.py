@@ -1,15 +1,12 @@
 """`grovr tree`: the best rule for rewards that are already in a file."""
 
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
 import click
 
 from grovr.cli.options import COMMA_LIST, Read, reads_tables
-from grovr.core.errors import InputError
 from grovr.core.files import to_json
-
-if TYPE_CHECKING:
-    from grovr.rules.tree import PolicyTree
 
 
 @click.command()
@@ -17,12 +14,8 @@ if TYPE_CHECKING:
 @click.option(
     "--covariates", type=COMMA_LIST, required=True, help="Names, or patterns such as 'x*'."
 )
-@click.option(
-    "--rewards",
-    type=COMMA_LIST,
-    required=True,
-    help="A column for each action. Under a cap: control, then treatment.",
-)
+@click.option("--rewards", type=COMMA_LIST, required=True, help="A column for each action.")
+@click.option("--control", metavar="COL", help="The reward of no treatment, which a cap must know.")
 @click.option("--depth", type=int, default=2, show_default=True, help="Exact from 0 to 3.")
 @click.option("--search-depth", type=int, help="Approximate: look only this many levels ahead.")
 @click.option(
@@ -45,20 +38,7 @@ if TYPE_CHECKING:
 )
 @click.option("--json", "as_json", is_flag=True, help="Print only the rule's JSON.")
 @reads_tables
-def tree(
-    data: str,
-    covariates: tuple[str, ...],
-    rewards: tuple[str, ...],
-    search_depth: int | None,
-    weight: str | None,
-    max_share: float | None,
-    max_gap: float | None,
-    protected: tuple[str, ...] | None,
-    out: str | None,
-    as_json: bool,
-    read: Read,
-    **options: Any,
-) -> None:
+def tree(data: str, out: str | None, as_json: bool, read: Read, **options: Any) -> None:
     """Find the policy tree with the largest reward.
 
     The reward shown is on the rows that were fitted, and overstates the rule's value. For a
@@ -69,40 +49,10 @@ def tree(
       grovr tree scores.csv --covariates 'age,x*' --rewards control,treated \\
           --min-node-size 50 --max-share 0.3 --out rule.json
     """
-    from grovr.core.columns import find, select
-    from grovr.display.progress import progress
-    from grovr.policy.fit import hybrid_policy_tree, policy_tree
+    from grovr.commands.tree import search_file
 
-    if search_depth is not None and (max_share, max_gap, protected) != (None, None, None):
-        raise InputError("Caps need the exact search, to depth 2. Leave out --search-depth.")
-    frame = read(data, columns=[*covariates, *rewards, weight, *(protected or ())])
-    X, Gamma = frame[select(frame, covariates)], frame[select(frame, rewards)]
-    if both := [name for name in Gamma if name in X]:
-        raise InputError(f"{both[0]!r} is both a reward and a covariate. Narrow --covariates.")
-    weights = None if weight is None else frame[find(frame, weight)]
-    with progress("Searching"):
-        if search_depth is None:
-            options |= {"max_share": max_share, "max_gap": max_gap}
-            groups = frame[select(frame, protected)] if protected else None
-            rule = policy_tree(X, Gamma, sample_weights=weights, protected=groups, **options)
-        else:
-            options |= {"search_depth": search_depth}
-            rule = hybrid_policy_tree(X, Gamma, sample_weights=weights, **options)
-    click.echo(to_json(rule.to_dict()) if as_json else _summary(rule, X, weights))
+    rule, summary = search_file(partial(read, data), **options)
+    click.echo(to_json(rule.to_dict()) if as_json else summary)
     if out is not None:
         rule.save(out)
         click.echo(f"Wrote the rule to {out}", err=True)
-
-
-def _summary(rule: "PolicyTree", X: Any, weights: Any) -> str:
-    import numpy as np
-
-    from grovr.data.inputs import Rows
-
-    given, weights = rule.predict(X), Rows.of(X).weights(weights)
-    shares = (f"{name} {np.average(given == name, weights=weights):.1%}" for name in rule.actions)
-    lines = [repr(rule), "", f"Shares: {', '.join(shares)}"]
-    lines.append(f"Mean reward on these {len(X):,} rows: {rule.reward:.6g}")
-    if rule.bound is not None:
-        lines.append(f"No tree within the caps exceeds {rule.bound:.6g}")
-    return "\n".join(lines)

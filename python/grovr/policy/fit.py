@@ -2,41 +2,38 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from grovr.core.arrays import Floats, Ints, TableLike, VectorLike
 from grovr.core.checks import check_choice, check_number
 from grovr.core.errors import InputError, SetupError
+from grovr.core.scores import Scores
 from grovr.data.encoding import Encoding
 from grovr.data.groups import Grouping, group_labels
 from grovr.data.inputs import Rows
-from grovr.policy.groups import protected_table
-from grovr.policy.search import Searcher
-from grovr.policy.search.limits import (
-    MOST_SECONDS,
-    count_levels,
-    native_seconds,
-    r_seconds,
-    refuse_hours,
-)
+from grovr.data.scores import as_scores
+from grovr.policy.groups import check_gap, protected_table
+from grovr.policy.policytree import DEEPEST, search_in_r
+from grovr.policy.search import Searcher, limits
 from grovr.policy.search.lookahead import look_ahead
 from grovr.policy.search.ranks import settle
 from grovr.policy.search.searcher import check_options
 from grovr.rules.nodes import Node, assign, simplify
 from grovr.rules.tree import PolicyTree
+from grovr_bridge import has_package
 
 type Engine = Literal["auto", "r", "native"]
 
-DEEPEST = 20
 AUTO_R_SECONDS = 1.0
 
 
 def policy_tree(
     X: TableLike,
-    Gamma: TableLike,
+    Gamma: TableLike | Scores,
     *,
+    control: object = None,
     depth: int = 2,
     min_node_size: int = 1,
     split_step: int = 1,
@@ -52,8 +49,8 @@ def policy_tree(
 
     Args:
         X: The covariates: numbers, categories or dates, with missing values allowed.
-        Gamma: A column of rewards for each action, such as doubly robust scores. Under a cap
-            there are two, control and then treatment.
+        Gamma: A column of rewards for each action, such as doubly robust scores.
+        control: The untreated action, which a cap must know, unless the names leave no doubt.
         depth: From 0 to 3, or to 2 under a cap. `hybrid_policy_tree` goes deeper.
         min_node_size: The fewest rows in a leaf, whatever their weights.
         split_step: Above 1, policytree tries only every so many rows as a threshold.
@@ -65,11 +62,12 @@ def policy_tree(
         threads: For the native search; all cores by default. The tree does not depend on it.
         force: Run a search that is expected to take over an hour, or one under caps to its end.
     """
-    if (max_gap is None) != (protected is None):
-        raise InputError("max_gap and protected go together: the cap, and the groups it is for.")
-    data = _Training.of(X, Gamma, sample_weights, protected)
-    check_options(depth, min_node_size, max_share, max_gap, len(data.actions), threads)
+    check_gap(max_gap, protected)
     capped = max_share is not None or max_gap is not None
+    data = _Training.of(
+        X, Gamma, protected, control=control, needs_control=capped, sample_weights=sample_weights
+    )
+    check_options(depth, min_node_size, max_share, max_gap, len(data.actions), threads)
     engine = choose_engine(engine, data.matrix, depth, capped, split_step, len(data.actions))
     if not force:
         data.refuse_hours(engine, depth, split_step)
@@ -84,8 +82,9 @@ def policy_tree(
 
 def hybrid_policy_tree(
     X: TableLike,
-    Gamma: TableLike,
+    Gamma: TableLike | Scores,
     *,
+    control: object = None,
     depth: int = 3,
     search_depth: int = 2,
     min_node_size: int = 1,
@@ -102,7 +101,9 @@ def hybrid_policy_tree(
     """
     check_number("search_depth", search_depth, 1, 3, whole=True)
     check_number("depth", depth, search_depth + 1, DEEPEST, whole=True)
-    data = _Training.of(X, Gamma, sample_weights, None)
+    data = _Training.of(
+        X, Gamma, None, control=control, needs_control=False, sample_weights=sample_weights
+    )
     check_options(search_depth, min_node_size, None, None, len(data.actions), threads)
     engine = choose_engine(engine, data.matrix, search_depth, False, split_step, len(data.actions))
     if not force:
@@ -136,10 +137,8 @@ def choose_engine(
     rows, columns = matrix.shape
     if engine == "native" or constrained or not columns:
         return "native"
-    if r_seconds(rows, np.full(columns, float(rows)), actions, depth) > AUTO_R_SECONDS:
+    if limits.r_seconds(rows, np.full(columns, float(rows)), actions, depth) > AUTO_R_SECONDS:
         return "native"
-    from grovr_bridge import has_package
-
     try:
         return "r" if has_package("policytree") else "native"
     except SetupError:  # There is no R.
@@ -159,44 +158,37 @@ class _Training:
 
     @classmethod
     def of(
-        cls, X: TableLike, Gamma: TableLike, weights: VectorLike | None, protected: TableLike | None
+        cls, X: TableLike, Gamma: TableLike | Scores, protected: TableLike | None, **scoring: Any
     ) -> "_Training":
         rows, encoding = Rows.of(X), Encoding.fit(X)
-        rewards, actions = rows.matrix(Gamma, "Gamma")
-        if len(actions) < 2:
-            raise InputError(
-                "Gamma has one column, and needs one for each action. For effects, add a column "
-                "of zeros before them as the reward of no treatment."
-            )
-        matrix, given = encoding.transform(X), rows.weights(weights)
-        kept = slice(None) if given is None or given.all() else given > 0
-        groups = None
+        scores = as_scores(rows, Gamma, **scoring)
+        given, groups = scores.sample.weights, None
+        kept = slice(None) if given.all() else given > 0
         if protected is not None:
             attributes = protected_table(rows, protected, encoding).reset_index(drop=True)
             groups = Grouping.of(attributes.apply(group_labels)).codes[kept]
-        weights = np.ones(len(rows)) if given is None else given
-        return cls(encoding, matrix[kept], rewards[kept], tuple(actions), weights[kept], groups)
+        matrix = encoding.transform(X)[kept]
+        return cls(encoding, matrix, scores.rewards[kept], scores.arms, given[kept], groups)
 
     def refuse_hours(self, engine: str, depth: int, split_step: int, repeats: int = 1) -> None:
         def seconds(levels: Floats) -> float:
             size = (len(self.matrix), levels, len(self.actions), depth)
-            return repeats * (
-                r_seconds(*size, split_step) if engine == "r" else native_seconds(*size)
-            )
+            if engine == "r":
+                return repeats * limits.r_seconds(*size, split_step)
+            return repeats * limits.native_seconds(*size)
 
         # Counting the levels takes a sort, which the worst case mostly makes needless.
-        if seconds(np.full(2 * self.matrix.shape[1], float(len(self.matrix)))) <= MOST_SECONDS:
+        all_distinct = np.full(2 * self.matrix.shape[1], float(len(self.matrix)))
+        if seconds(all_distinct) <= limits.MOST_SECONDS:
             return
         remedy = "Lower the depth"
         if engine == "r":
-            remedy = "Use engine='native' (--engine native)"
+            remedy = "Use engine='native'"
         elif depth == 3:
-            remedy = "Look two levels ahead with hybrid_policy_tree (--search-depth 2)"
-        refuse_hours(seconds(count_levels(self.matrix)), depth, remedy)
+            remedy = "Look two levels ahead with hybrid_policy_tree (search_depth=2)"
+        limits.refuse_hours(seconds(limits.count_levels(self.matrix)), depth, remedy)
 
     def search_in_r(self, depth: int, size: int, split_step: int, search_depth: int | None) -> Node:
-        from grovr.policy.policytree import search_in_r
-
         root = search_in_r(
             self.matrix,
             self.rewards * self.weights[:, None],

@@ -13,6 +13,11 @@ from grovr.data.inputs import Rows, has_column_names
 SMALLEST_GROUP = 30
 
 
+def check_gap(max_gap: float | None, protected: TableLike | None) -> None:
+    if (max_gap is None) != (protected is None):
+        raise InputError("max_gap and protected= go together: the cap, and the groups it is for.")
+
+
 def protected_table(rows: Rows, protected: TableLike, covariates: Encoding) -> pd.DataFrame:
     """The attributes on these rows. None may be a covariate, by which the rule could decide."""
     attributes = rows.align_frame(protected, "protected")

@@ -15,6 +15,7 @@ from grovr.core.estimate import Estimate, Sample, estimates_frame
 from grovr.core.files import Json
 from grovr.core.limits import FEWEST_PUBLISHED
 from grovr.core.result import Result
+from grovr.core.scores import Scores
 from grovr.core.seeds import generator
 from grovr.core.splits import draw_test
 from grovr.data.encoding import Encoding
@@ -23,7 +24,7 @@ from grovr.data.scores import as_scores
 from grovr.policy import frontier
 from grovr.policy.depth import DepthComparison, cross_validated_gain
 from grovr.policy.fit import choose_engine
-from grovr.policy.groups import gap_groups, protected_table
+from grovr.policy.groups import check_gap, gap_groups, protected_table
 from grovr.policy.policytree import search_in_r
 from grovr.policy.problem import Problem
 from grovr.policy.search import Solution
@@ -171,7 +172,7 @@ def _publishable(leaf: Json) -> Json:
 
 def learn_policy(
     X: TableLike,
-    Gamma: TableLike,
+    Gamma: TableLike | Scores,
     *,
     control: object = None,
     clusters: VectorLike | None = None,
@@ -193,8 +194,8 @@ def learn_policy(
 
     Args:
         X: The covariates that the rule may split on.
-        Gamma: Rewards, control then treated: doubly robust scores, negated where lower is better
-            and less any cost.
+        Gamma: Rewards: doubly robust scores, negated where lower is better and less any cost.
+        control: The untreated arm, unless the names of Gamma's columns leave no doubt.
         clusters: Ids of the units sampled or assigned together. Splits keep them whole.
         sample_weights: Each row's weight. Scores do not carry the forest's, so pass them again.
         protected: The attributes between whose groups `max_gap` holds. They never decide.
@@ -215,8 +216,7 @@ def learn_policy(
         engine=engine,
         seed=seed,
     )
-    if (max_gap is None) != (protected is None):
-        raise InputError("max_gap and protected go together: the cap, and the groups it is for.")
+    check_gap(max_gap, protected)
     rows, encoding = Rows.of(X), Encoding.fit(X)
     scores = as_scores(
         rows, Gamma, control=control, clusters=clusters, sample_weights=sample_weights
@@ -263,7 +263,11 @@ def solve(problem: Problem, *, outcome_sd: float, level: float) -> Policy:
     if settings.depth is None:
         cv_gains = {depth: cross_validated_gain(problem, depth) for depth in depths}
         chosen = 2 if cv_gains[2] - cv_gains[1] > threshold else 1
-    values = {depth: evaluate(problem, tree) for depth, tree in trees.items()}
+    judged, matrix = problem.scores.take(problem.test), problem.matrix[problem.test]
+    values = {
+        depth: evaluate(judged, judged.chances(assign(tree.root, matrix)))
+        for depth, tree in trees.items()
+    }
     return Policy(
         DepthComparison(chosen, threshold, cv_gains, trees, values),
         assess_stability(problem, trees[chosen].root, chosen),

@@ -7,6 +7,7 @@ import numpy as np
 from grovr.core.arrays import Floats
 from grovr.core.estimate import Estimate, Sample, Statistic
 from grovr.core.files import Json
+from grovr.core.scores import Scores
 from grovr.policy.problem import Problem
 from grovr.rules.nodes import route
 from grovr.rules.tree import PolicyTree
@@ -26,17 +27,16 @@ def gain_over_random(sample: Sample, treats: Floats, effects: Floats) -> Statist
     return sample.mean((treats - sample.average(treats)) * (effects - sample.average(effects)))
 
 
-def evaluate(problem: Problem, tree: PolicyTree) -> HeldOutValue:
-    """The mean reward on the held-out rows, and paired gains over the three baselines."""
-    sample, effects = problem.held_out, problem.effects[problem.test]
-    treats = problem.treats(tree.root)[problem.test]
+def evaluate(scores: Scores, chances: Floats) -> HeldOutValue:
+    """The mean reward of these chances of each arm, and paired gains over the three baselines."""
+    sample, treats = scores.sample, chances[:, 1]
     return HeldOutValue(
-        value=sample.estimate_mean(problem.scores.rewards[problem.test, 0] + treats * effects),
+        value=scores.value(chances),
         share_treated=sample.average(treats),
         gain={
-            "treat_none": sample.estimate_mean(treats * effects),
-            "treat_all": sample.estimate_mean((treats - 1) * effects),
-            "random": sample.estimate(gain_over_random(sample, treats, effects)),
+            "treat_none": scores.value(chances - scores.chances(0)),
+            "treat_all": scores.value(chances - scores.chances(1)),
+            "random": sample.estimate(gain_over_random(sample, treats, scores.benefits[:, 1])),
         },
     )
 

@@ -38,5 +38,5 @@ def refuse_hours(seconds: float, depth: int, remedies: str) -> None:
         raise LimitError(
             f"An exact search of depth {depth} would take about {length} of processor time. "
             f"{remedies}; use fewer covariates, or round them to fewer values; or insist with "
-            "force=True (--force)."
+            "force=True."
         )

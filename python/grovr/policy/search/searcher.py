@@ -144,7 +144,7 @@ def check_options(
     if depth > 3:
         raise InputError(
             f"The exact search goes to depth 3; got {depth}. For a deeper, approximate tree use "
-            "hybrid_policy_tree (--search-depth 2)."
+            "hybrid_policy_tree (search_depth=2)."
         )
     for name, cap in (("max_share", max_share), ("max_gap", max_gap)):
         if cap is None:
@@ -152,7 +152,7 @@ def check_options(
         check_number(name, cap, 0, 1)
         if actions != 2:
             raise InputError(
-                f"{name} needs two reward columns, control and then treatment; got {actions}."
+                f"{name} needs two actions, the control and one treatment; got {actions}."
             )
         if depth > 2:
             raise InputError(f"{name} works to depth 2; got depth {depth}.")
