@@ -1,49 +1,128 @@
 import ast
+import re
+import shlex
 import subprocess
 import sys
+from graphlib import CycleError, TopologicalSorter
+from inspect import signature
 from pathlib import Path
 
 import click
 import pytest
 
 import grovr
+from grovr.cli.flags import in_shell
 from grovr.cli.main import main
 
-# A package may import only those listed after it, and the modules at the top level.
-LAYERS = [
-    "cli",
-    "parity",
-    "represent",
-    "study",
-    "report",
-    "modifiers",
-    "fairness",
-    "forests",
-    "policy",
-    "evalue",
-    "data",
-]
-SOURCE = Path(grovr.__file__).parent
+# A package may import only those before it.
+LAYERS = """core display io data evalue forests effects ranking rules policy fairness modifiers
+    report study represent parity estimators commands cli __main__""".split()  # noqa: SIM905
+ROOT = Path(__file__).parents[1]
 
 
-def imported_packages(file):
-    for node in ast.walk(ast.parse(file.read_text())):
-        if isinstance(node, ast.ImportFrom) and node.module:
-            names = [f"{node.module}.{alias.name}" for alias in node.names]
-        else:
-            names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
-        yield from (name.split(".")[1] for name in names if name.startswith("grovr."))
+def module_name(file, root):
+    return ".".join(file.relative_to(root).with_suffix("").parts).removesuffix(".__init__")
+
+
+SOURCES = {
+    module_name(file, ROOT / top): file.read_text()
+    for top in ("python", "bridge")
+    for file in sorted((ROOT / top).rglob("*.py"))
+}
+# A package's stub says which file each of its lazy names comes from.
+LAZY = {
+    f"{module_name(stub, ROOT / top)}.{alias.name}": (
+        f"{module_name(stub, ROOT / top)}.{node.module or alias.name}"
+    )
+    for top in ("python", "bridge")
+    for stub in (ROOT / top).rglob("__init__.pyi")
+    for node in ast.parse(stub.read_text()).body
+    for alias in node.names
+}
+
+
+def imports(source):
+    """The modules that a file imports anywhere. `import grovr` reaches all its public names."""
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.ImportFrom):
+            for name in (f"{node.module}.{alias.name}" for alias in node.names):
+                yield name if name in SOURCES else LAZY.get(name, node.module)
+        elif isinstance(node, ast.Import):
+            for alias in node.names:
+                yield alias.name
+                yield from (v for k, v in LAZY.items() if k.rpartition(".")[0] == alias.name)
+        elif isinstance(node, ast.Call) and "import_module" in ast.unparse(node.func):
+            yield from re.findall(r"grovr[\w.]*\w", ast.unparse(node))
+
+
+def upward(sources):
+    def layer(module):
+        return LAYERS.index(module.split(".")[1]) if "." in module else len(LAYERS)
+
+    return [
+        f"{name} imports {target}"
+        for name, source in sources.items()
+        for target in imports(source)
+        if name.startswith("grovr.") and target.split(".")[0] == "grovr"
+        if layer(target) > layer(name)
+    ]
+
+
+def circle(sources):
+    graph = {name: set(imports(source)) - {name} for name, source in sources.items()}
+    try:
+        TopologicalSorter(graph).prepare()
+    except CycleError as error:
+        return error.args[1]
+    return None
 
 
 def test_imports_run_one_way():
-    backwards = [
-        f"{file.relative_to(SOURCE)} imports {package}"
-        for position, layer in enumerate(LAYERS)
-        for file in (SOURCE / layer).rglob("*.py")
-        for package in imported_packages(file)
-        if package in LAYERS[:position]
-    ]
-    assert backwards == []
+    assert upward(SOURCES) == []
+
+
+def test_no_files_import_one_another_in_a_circle():
+    assert circle(SOURCES) is None
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "def f():\n from grovr.study.run import run_study",
+        "from grovr import run_study",
+        "import grovr\ngetattr(grovr, 'run' + '_study')",
+        "importlib.import_module('grovr.study.run')",
+    ],
+)
+def test_a_hidden_import_is_found(source):
+    assert upward({"grovr.core.errors": source})
+    assert circle(SOURCES | {"grovr.core.errors": source})
+
+
+def test_only_commands_name_flags():
+    texts = {
+        (name, node.value)
+        for name, source in SOURCES.items()
+        if not name.startswith(("grovr.cli", "grovr.commands", "grovr_bridge"))
+        for raised in ast.walk(ast.parse(source))
+        if isinstance(raised, ast.Raise)
+        for node in ast.walk(raised)
+        if isinstance(node, ast.Constant) and isinstance(node.value, str)
+    }
+    assert [found for found in texts if re.search(r"(?<!\w)--[a-z]", found[1])] == []
+
+
+def test_the_shell_is_told_flags_and_the_users_text_is_left_alone():
+    message = "seed must be set. Column 'max_share' needs max_share, or overwrite=True, or k=2."
+    assert in_shell(message, ["--seed", "--max-share", "--overwrite"]) == (
+        "--seed must be set. Column 'max_share' needs --max-share, or --overwrite, or k=2."
+    )
+
+
+def test_every_study_option_is_a_keyword_and_a_flag():
+    options = set(signature(grovr.StudySpec).parameters)
+    assert options <= set(signature(grovr.run_study).parameters)
+    assert options - {"labels", "units"} <= {p.name for p in main.get_command(None, "study").params}
 
 
 def test_help_loads_nothing_heavy():
@@ -63,8 +142,15 @@ def commands(group, context):
 
 
 @pytest.mark.parametrize("command", [*commands(main, click.Context(main))], ids=lambda c: c.name)
-def test_every_command_shows_an_example(command):
-    assert "Example" in command.help
+def test_every_command_shows_examples_that_it_accepts(command, monkeypatch):
+    monkeypatch.setattr(click.Path, "convert", lambda self, value, *_: value)  # No files are here.
+    examples = re.findall(r"^ *grovr (.*)", command.help.replace("\\\n", " "), re.M)
+    assert examples
+    for example in examples:
+        words, found = shlex.split(re.split(r" [>|] ", example)[0], comments=True), main
+        while isinstance(found, click.Group):
+            found = found.get_command(None, words.pop(0))
+        found.make_context(found.name, words)
 
 
 def test_every_public_name_loads():

@@ -2,9 +2,10 @@
 
 import difflib
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import MISSING, dataclass, fields
-from typing import Annotated, Any, NamedTuple, Self
+from inspect import signature
+from typing import Annotated, Any, NamedTuple, Protocol, Self
 
 import msgspec
 from msgspec import Meta, inspect
@@ -63,6 +64,25 @@ class Options:
         if absent := [f"{name}=" for name in needed if name not in given]:
             raise InputError(f"Give {' and '.join(absent)}.")
         return cls(**given)
+
+
+class Keyworded[**Keywords, Answer](Protocol):
+    def __call__(self, data: Any, *_: Keywords.args, **options: Keywords.kwargs) -> Answer: ...
+
+
+def keywords_of[**Keywords, Answer](
+    options: Callable[Keywords, object],
+) -> Callable[[Callable[..., Answer]], Keyworded[Keywords, Answer]]:
+    """Show editors and type checkers a class's fields as the keywords of `function(data, **_)`."""
+
+    def decorate(function: Any) -> Any:
+        own = signature(function)
+        keywords = signature(options).parameters.values()
+        function.__signature__ = own.replace(parameters=[own.parameters["data"], *keywords])
+        function.__doc__ = options.__doc__
+        return function
+
+    return decorate
 
 
 def kinds_of(annotation: Any) -> Sequence[inspect.Type]:

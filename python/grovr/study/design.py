@@ -1,12 +1,12 @@
 """A study's table as checked arrays. Every fault in the input is found here, before any forest."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from grovr.core.arrays import Bools, Floats, Ints, TableLike
+from grovr.core.arrays import Bools, Floats, TableLike
 from grovr.core.columns import listing
 from grovr.core.errors import InputError
 from grovr.core.estimate import Sample
@@ -22,47 +22,34 @@ from grovr.data.encoding import Encoding
 from grovr.data.groups import group_labels
 from grovr.data.inputs import Rows, as_frame, first_rows
 from grovr.data.roles import usable_rows
+from grovr.effects.cohort import Cohort
+from grovr.effects.summary import FEW_CLUSTERS
 from grovr.fairness.allocation import chances
 from grovr.policy.groups import SMALLEST_GROUP, gap_groups
 from grovr.policy.learn import held_out_rows
 from grovr.study.columns import resolve_columns
 from grovr.study.spec import StudySpec
 
-FEWEST_ROWS_IN_ARM, FEWEST_CLUSTERS_IN_ARM, FEW_CLUSTERS = 10, 4, 30
+FEWEST_ROWS_IN_ARM, FEWEST_CLUSTERS_IN_ARM = 10, 4
 
 
-@dataclass(frozen=True)
-class Design:
+@dataclass(frozen=True, kw_only=True)
+class Design(Cohort):
     """All that the analysis of any outcome needs. Outcomes are NaN where they are missing."""
 
     spec: StudySpec
     inputs: pd.DataFrame
     left_out: dict[str, int]
-    encoding: Encoding
-    covariates: Floats
     policy_encoding: Encoding
     policy_covariates: Floats
-    treatment: Floats
     outcomes: dict[str, Floats]
     costs: dict[str, Floats]
-    weights: Floats | None
-    clusters: Ints | None
-    propensity: Floats | None
     current: Floats | None
     protected: pd.DataFrame
     test: Bools
-    # Outcomes that are observed in the same rows share their propensity forests.
-    fitted_propensities: dict[bytes, Floats] = field(default_factory=dict, compare=False)
 
     def observed(self, outcome: str) -> Bools:
         return ~np.isnan(self.outcomes[outcome])
-
-    def sample(self, rows: Bools) -> Sample:
-        """These rows with the weights that grf gives them."""
-        sample = Sample.of(len(rows), self.weights, self.clusters).take(rows)
-        if not self.spec.equalize_cluster_weights:
-            return sample
-        return Sample(1 / np.bincount(sample.clusters)[sample.clusters], sample.clusters)
 
     def fingerprint(self, versions: Json) -> str:
         """Changes with any input, setting or version."""
@@ -87,7 +74,7 @@ class Design:
 
     @property
     def warnings(self) -> list[str]:
-        found, everyone = [], self.sample(np.full(len(self.test), True))
+        found, everyone = [], self.sample()
         mass = np.bincount(everyone.clusters, everyone.weights / everyone.weights.sum())
         if self.clusters is not None and (count := self.clusters.max() + 1) < FEW_CLUSTERS:
             found.append(f"There are only {count} clusters, so intervals may be too narrow.")
@@ -162,12 +149,15 @@ def prepare(data: TableLike, spec: StudySpec) -> Design:
         )
     adjusted = encode(list(spec.covariates))
     same = spec.policy_covariates == spec.covariates
+    policy_encoding, policy_covariates = adjusted if same else encode(list(spec.policy_covariates))
     design = Design(
-        spec,
-        inputs,
-        left_out,
         *adjusted,
-        *(adjusted if same else encode(list(spec.policy_covariates))),
+        spec=spec,
+        inputs=inputs,
+        left_out=left_out,
+        policy_encoding=policy_encoding,
+        policy_covariates=policy_covariates,
+        equalize_cluster_weights=spec.equalize_cluster_weights,
         treatment=treatment,
         outcomes={name: _outcome(rows, inputs[name]) for name in spec.outcomes},
         costs={name: per_row(spec.cost_of(name), "Cost") for name in spec.outcomes},

@@ -4,23 +4,28 @@ import re
 import threading
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from grovr.core.arms import TWO_ARMS
+from grovr.core.arrays import Floats
 from grovr.core.errors import GrovrWarning, InputError
 from grovr.core.files import Json, plain
 from grovr.core.scores import Scores
 from grovr.data.encoding import Encoding
 from grovr.display.progress import Advance
+from grovr.effects.cohort import Fit, Fitting
+from grovr.effects.measured import Measured
+from grovr.effects.summary import summarise
 from grovr.fairness.audit import audit_fairness
 from grovr.policy.groups import gap_groups
 from grovr.policy.learn import Policy, solve, too_few
 from grovr.policy.problem import Problem
 from grovr.study.design import Design
-from grovr.study.effects import ARMS, estimate_effect
-from grovr.study.forests import held_out_effects
 from grovr.study.modifiers import find_modifiers
 from grovr.study.partition import partition
 from grovr.study.ranking import compare_with_ranking
@@ -42,11 +47,22 @@ def analyse(design: Design, outcome: str, threads: int, advance: Advance) -> Fin
         warnings.catch_warnings(record=True) as caught,
     ):
         warnings.simplefilter("always", GrovrWarning)
-        figures, rows = estimate_effect(design, outcome, threads)
+        spec, measured = design.spec, Measured(design.outcomes[outcome])
+        engine: Literal["r", "native"] = "native" if spec.engine == "native" else "r"
+        fitting = Fitting(spec.num_trees, spec.seed, engine, threads)
+        fit = measured.fit(design, fitting)
+        lower, costs = outcome in spec.lower_is_better, np.outer(design.costs[outcome], [0, 1])
+        fit = replace(fit, scores=replace(fit.scores, lower_is_better=lower, costs=costs[fit.rows]))
+        figures = summarise(fit, measured.values, design, fitting, spec.adjusted_level)
+        rows = pd.DataFrame(
+            {"position": np.flatnonzero(fit.rows), "test": design.test[fit.rows]}
+            | {"propensity": fit.propensity, "control": fit.scores.values[:, 0]}
+            | {"treated": fit.scores.values[:, 1], "effect": fit.predicted}
+        )
         advance(f"{outcome}: effect estimated")
         figures |= dict.fromkeys(RULE_PARTS) | {"no_policy": _why_no_rule(design, outcome, figures)}
         if figures["no_policy"] is None:
-            figures |= _allocate(design, outcome, figures["sd"], rows, threads)
+            figures |= _allocate(design, outcome, fit, figures["sd"], rows, fitting)
         advance(f"{outcome}: done")
     ours = [
         str(warning.message) for warning in caught if issubclass(warning.category, GrovrWarning)
@@ -65,36 +81,35 @@ def _why_no_rule(design: Design, outcome: str, figures: Json) -> str | None:
     return too_few(design.sample(observed), design.test[observed])
 
 
-def _allocate(design: Design, outcome: str, sd: float, rows: pd.DataFrame, threads: int) -> Json:
+def _allocate(
+    design: Design, outcome: str, fit: Fit, sd: float, rows: pd.DataFrame, fitting: Fitting
+) -> Json:
     """The figures of the outcome's rule. Its assignments are added to `rows`."""
-    spec, observed = design.spec, design.observed(outcome)
-    sign, cost = -1 if outcome in spec.lower_is_better else 1, design.costs[outcome][observed]
-    rewards = sign * rows[list(ARMS)].to_numpy() - np.outer(cost, [0, 1])
+    spec, observed, scores, test = design.spec, fit.rows, fit.scores, design.test[fit.rows]
     encoding, modifiers = design.policy_encoding, None
     matrix, protected = design.policy_covariates[observed], design.protected.iloc[observed]
     if spec.modifiers == "nexis" and encoding.columns:
-        modifiers = find_modifiers(
-            design,
-            observed & ~design.test,
-            Scores(rewards, ARMS, design.sample(observed)).take(~design.test[observed]),
-        )
+        modifiers = find_modifiers(design, observed & ~design.test, scores.take(~test))
         certified = (modifiers or {}).get("sources", [])
         matrix = matrix[:, [feature.column.name in certified for feature in encoding.features]]
         encoding = Encoding(tuple(c for c in encoding.columns if c.name in certified))
     groups = None
     if spec.max_gap is not None:
         groups = gap_groups(design.protected[list(spec.gap_between)])[observed]
-    sample, test, index = design.sample(observed), design.test[observed], protected.index
     problem = Problem(
-        matrix, encoding, index, Scores(rewards, ARMS, sample), test, spec, groups, threads
+        matrix, encoding, protected.index, scores, test, spec, groups, fitting.threads
     )
     policy = solve(problem, outcome_sd=sd, level=spec.adjusted_level)
     rows["action"] = problem.treats(policy.tree.root).astype(np.int8)
 
+    def benefit(effects: Floats, of: Scores) -> Floats:
+        return of.as_rewards(np.outer(effects, [0, 1]))[:, 1]
+
     def ranking() -> Json:
-        priority = sign * held_out_effects(design, outcome, threads) - cost[test]
-        rows.loc[test, "priority"] = priority
-        return compare_with_ranking(policy, priority, threads)
+        measured = Measured(design.outcomes[outcome])
+        effects = measured.predict_apart(design, fitting, design.policy_covariates, design.test)
+        rows.loc[test, "priority"] = priority = benefit(effects, scores.take(test))
+        return compare_with_ranking(policy, priority, fitting.threads)
 
     def frontiers() -> Json:
         gaps = {name: policy.gap_frontier(protected[[name]]).to_dict() for name in spec.protected}
@@ -103,11 +118,13 @@ def _allocate(design: Design, outcome: str, sd: float, rows: pd.DataFrame, threa
     def fairness() -> Json:
         return _audit(design, outcome, policy, rows)
 
-    benefit = sign * rows["effect"].to_numpy() - cost
     return {
         "modifiers": modifiers,
         "policy": policy.to_dict() | {"rule_file": _rule_file(design, outcome)},
-        "partition": partition(policy.tree, matrix, benefit, sample.weights) or None,
+        "partition": partition(
+            policy.tree, matrix, benefit(fit.predicted, scores), scores.sample.weights
+        )
+        or None,
         "ranking": _attempt("The ranking", ranking) if spec.policy_covariates else None,
         "frontiers": _attempt("The frontiers", frontiers),
         "fairness": _attempt("The fairness audit", fairness) if spec.protected else None,
@@ -129,7 +146,7 @@ def _audit(design: Design, outcome: str, policy: Policy, rows: pd.DataFrame) -> 
     propensity = scored["propensity"].to_numpy()
     return audit_fairness(
         policy.tree,
-        scored[list(ARMS)].set_axis(inputs.index),
+        scored[list(TWO_ARMS)].set_axis(inputs.index),
         design.protected.iloc[held_out],
         X=inputs,
         clusters=None if design.clusters is None else sample.clusters,

@@ -7,11 +7,11 @@ import pandas as pd
 
 from grovr.core.arrays import Floats, Ints
 from grovr.core.files import Json
+from grovr.core.limits import FEWEST_PUBLISHED
 from grovr.rules.nodes import Node, Split, assign, splits_of
 from grovr.rules.tree import PolicyTree
 from grovr.rules.wording import describe_branch
 
-FEWEST_IN_CELL = 10
 MOST_BINS = 16
 
 
@@ -42,17 +42,17 @@ def partition(tree: PolicyTree, matrix: Floats, benefit: Floats, weights: Floats
 def _panel(
     tree: PolicyTree, shown: list[int], matrix: Floats, benefit: Floats, weights: Floats
 ) -> Json | None:
-    if len(matrix) < FEWEST_IN_CELL:
+    if len(matrix) < FEWEST_PUBLISHED:
         return None
     names = ["x", "y"][: len(shown)]
-    bins = int(np.clip((len(matrix) / (3 * FEWEST_IN_CELL)) ** (1 / len(shown)), 2, MOST_BINS))
+    bins = int(np.clip((len(matrix) / (3 * FEWEST_PUBLISHED)) ** (1 / len(shown)), 2, MOST_BINS))
     values = pd.DataFrame(matrix[:, shown], columns=names).assign(benefit=benefit)
     keys = [_bin(matrix[:, feature], _thresholds(tree.root, feature), bins) for feature in shown]
     grouped = values.mul(weights, axis=0).assign(weight=weights).groupby(keys)
     sums = grouped.sum()
     cells = sums[values.columns].div(sums["weight"], axis=0).assign(n=grouped.size())
     cells["action"] = pd.Series(assign(tree.root, matrix)).groupby(keys).first()
-    cells = cells[cells["n"] >= FEWEST_IN_CELL]
+    cells = cells[cells["n"] >= FEWEST_PUBLISHED]
     if cells.empty:
         return None
     spans = [

@@ -155,4 +155,4 @@ def describe_effort(design: Design) -> str:
 
 
 def refuse_past_memory(design: Design) -> None:
-    require_memory(_peak_bytes(design), "This study's largest forest", "Lower --num-trees.")
+    require_memory(_peak_bytes(design), "This study's largest forest", "Lower num_trees.")

@@ -1,14 +1,15 @@
 """Running a study from its table to its folder."""
 
 import warnings
-from collections.abc import Sequence
 from concurrent.futures import Executor
 from contextlib import nullcontext
+from dataclasses import dataclass
 from typing import Any
 
 from grovr.core.arrays import TableLike
 from grovr.core.errors import GrovrError, GrovrWarning, SetupError
 from grovr.core.files import Json, PathLike, plain
+from grovr.core.options import keywords_of
 from grovr.display.progress import progress as show_progress
 from grovr.study.design import Design, prepare
 from grovr.study.folder import RESULTS, STUDY, StudyFolder, claim_folder
@@ -20,40 +21,38 @@ from grovr.study.study import INPUTS, Study, load_study, publish, rows_file
 from grovr.study.workers import InProcess, OnExecutor, workers_for
 
 
-def run_study(
-    data: TableLike,
-    *,
-    treatment: str,
-    outcomes: Sequence[str],
-    covariates: Sequence[str],
-    out: PathLike | None = None,
-    overwrite: bool = False,
-    executor: Executor | None = None,
-    progress: bool = True,
-    **options: Any,
-) -> Study:
-    """Estimate a treatment's effect on each outcome, then learn and judge a rule where it has one.
+@dataclass(frozen=True, kw_only=True)
+class Run(StudySpec):
+    """Estimate a treatment's effect on each outcome, then learn and judge a rule for it.
+
+    `data` is a pandas, Arrow or polars table with a row for each person. The study's options are
+    explained by `grovr study --help`.
 
     Args:
-        data: A pandas, Arrow or polars table with a row for each person.
         out: A folder to write the study to. Each outcome is saved as it finishes, so the same
             call resumes after a crash, and returns the saved study once it is finished.
         overwrite: Write to `out` though it holds another study, or files that are not grovr's.
         executor: Analyse outcomes side by side, on any `concurrent.futures` executor or a Dask
             client. The numbers are the same.
         progress: Show progress on stderr.
-        options: Any field of `StudySpec`, such as `cluster`, `weight`, `propensity`,
-            `lower_is_better`, `cost`, `max_share`, `protected`, `num_trees` and `seed`.
     """
-    named = {"treatment": treatment, "outcomes": outcomes, "covariates": covariates}
-    design = prepare(data, StudySpec.from_dict(named | options))
-    return run_design(design, out=out, overwrite=overwrite, executor=executor, progress=progress)
+
+    out: PathLike | None = None
+    overwrite: bool = False
+    executor: Executor | None = None
+    progress: bool = True
+
+
+@keywords_of(Run)
+def run_study(data: TableLike, **options: Any) -> Study:
+    running = {name: options.pop(name) for name in Run.__annotations__ if name in options}
+    return run_design(prepare(data, StudySpec.from_dict(options)), **running)
 
 
 def run_design(
     design: Design,
     *,
-    out: PathLike | None,
+    out: PathLike | None = None,
     overwrite: bool = False,
     executor: Executor | None = None,
     progress: bool = True,

@@ -17,6 +17,7 @@ from grovr.core.files import Json, PathLike, plain, to_json, write_atomically, w
 from grovr.core.result import Result
 from grovr.rules.tree import PolicyTree
 from grovr.study.folder import PRIVATE, RESULTS, STUDY, StudyFolder, claim_folder, written_files
+from grovr.study.results import OutcomeResult
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -36,9 +37,8 @@ class Study(Result):
     private_files: Mapping[str, bytes] = field(default_factory=dict)
 
     @property
-    def outcomes(self) -> dict[str, Json]:
-        outcomes: dict[str, Json] = copy.deepcopy(self.results["outcomes"])
-        return outcomes
+    def outcomes(self) -> dict[str, OutcomeResult]:
+        return {k: OutcomeResult(copy.deepcopy(v)) for k, v in self.results["outcomes"].items()}
 
     @property
     def failures(self) -> dict[str, str]:

@@ -14,7 +14,7 @@ def study_versions(engine: str) -> Json:
     """Those of this process, which must have the R packages that the engine calls."""
     from_cran = () if engine == "native" else CRAN_PACKAGES
     grovr_bridge.require("grf")
-    grovr_bridge.require(*from_cran, advice="Or run on grf alone, with --engine native.")
+    grovr_bridge.require(*from_cran, advice="Or run on grf alone, with engine='native'.")
     in_python = {name: version(name) for name in PYTHON_PACKAGES}
     return in_python | grovr_bridge.versions("grf", *from_cran)
 

@@ -134,7 +134,7 @@ def dask_client(workers: int | None, scheduler: str | None) -> Iterator[Any]:
         from distributed import Client
     except ImportError:
         raise SetupError(
-            "--workers and --scheduler need Dask. Install grovr[dask], or distributed from "
+            "Workers and schedulers need Dask. Install grovr[dask], or distributed from "
             "conda-forge."
         ) from None
     # R holds the forests, and Dask would restart a worker for memory that it cannot spill.
