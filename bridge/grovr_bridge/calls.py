@@ -1,5 +1,6 @@
 """Calling R functions."""
 
+import copyreg
 import os
 import re
 import warnings
@@ -84,6 +85,13 @@ def hold(
     if report["error"]:
         raise RError(f"{name} failed in R: {report['error'][0]}")
     return Handle(value)
+
+
+def _pickled(handle: Handle) -> tuple[Any, ...]:
+    return hold, ("base::unserialize", call("base::serialize", handle, None, xdr=False))
+
+
+copyreg.pickle(Handle, _pickled)
 
 
 def _numbered(arguments: tuple[object, ...]) -> dict[str, object]:

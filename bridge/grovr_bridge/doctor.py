@@ -5,6 +5,7 @@ import sys
 from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
 
+from grovr_bridge.calls import call
 from grovr_bridge.errors import GrovrError
 from grovr_bridge.installation import find_r
 from grovr_bridge.library import GET_COMPILER, Package, status
@@ -60,8 +61,6 @@ def _r_package(package: Package) -> Check:
 
 def _bridge() -> Check:
     try:
-        from grovr_bridge.calls import call
-
         return Check("bridge", f"Python calls R on {call('base::R.Version')['platform'][0]}")
     except GrovrError as error:
         return Check("bridge", "R does not start inside Python", str(error))

@@ -34,17 +34,10 @@ class Handle:
 
     def free(self) -> None:
         """Give the memory back now: R's collector cannot tell when Python is short of it."""
-        from grovr_bridge.calls import call
-
         if not self.freed:
-            with session.entered():
+            with session.entered() as guard:
                 self._sexp = None
-                call("base::gc")
+                guard.find("gc")()
             # glibc would keep the freed pages for this process.
             if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
                 libc.malloc_trim(0)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        from grovr_bridge.calls import call, hold
-
-        return hold, ("base::unserialize", call("base::serialize", self, None, xdr=False))

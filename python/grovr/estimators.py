@@ -12,6 +12,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
+from grovr.core.arms import match_arms
 from grovr.core.arrays import Floats, TableLike, VectorLike
 from grovr.core.errors import InputError
 from grovr.data.encoding import Encoding
@@ -129,9 +130,8 @@ class PolicyTreeEstimator(_Estimator):
         """The weighted mean reward of the actions that the rule gives these rows."""
         given, rows, actions = self.predict(X), Rows.of(X), list(self.tree_.actions)
         rewards, labels = rows.matrix(y, "y")
-        if not has_column_names(y) and len(labels) == len(actions):
-            labels = actions
-        if set(labels) != set(actions):
+        positional = not has_column_names(y) and len(labels) == len(actions)
+        if (order := match_arms(actions if positional else labels, actions)) is None:
             raise InputError(f"y has the columns {labels}, but the rule's actions are {actions}.")
-        collected = rewards[np.arange(len(rows)), [labels.index(action) for action in given]]
+        collected = rewards[np.arange(len(rows)), [order[actions.index(arm)] for arm in given]]
         return float(np.average(collected, weights=rows.weights(sample_weight)))

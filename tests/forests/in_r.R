@@ -49,9 +49,8 @@ for (kind in names(forests)[1:4]) {
   write(paste(kind, "ate"), average_treatment_effect(forest)[c("estimate", "std.err")])
   write(paste(kind, "scores"), get_scores(forest))
   write(paste(kind, "means"), conditional_means(forest))
-  set.seed(11)
-  write(paste(kind, "rewards"), double_robust_scores(forest))
 }
+for (kind in names(forests)[1:2]) write(paste(kind, "rewards"), double_robust_scores(forests[[kind]]))
 
 forest <- forests$causal_forest
 for (target in c("treated", "control", "overlap")) {

@@ -65,7 +65,13 @@ def test_effects_and_scores_equal_rs(kind, same):
     same(f"{kind} ate", average[["estimate", "std_err"]] if several else average)
     same(f"{kind} scores", forest.get_scores())
     same(f"{kind} means", forest.conditional_means(**options))
-    same(f"{kind} rewards", forest.double_robust_scores(**options))
+    rewards = forest.double_robust_scores(**options)
+    if kind in ("causal_survival_forest", "instrumental_forest"):
+        gain = np.average(rewards["treated"] - rewards["control"], weights=samples.WEIGHTS)
+        assert gain == pytest.approx(average.estimate)
+        same(f"{kind} scores", rewards["treated"] - rewards["control"])
+    else:
+        same(f"{kind} rewards", rewards)
 
 
 def test_every_kind_of_average_equals_rs(same):

@@ -25,6 +25,7 @@ from forests.samples import (
     causal,
     fitted,
 )
+from grovr.core.formats import Format
 from grovr.display import progress
 from grovr.forests import training
 from grovr_bridge import call
@@ -113,9 +114,9 @@ def test_files_that_are_not_forests_are_refused(tmp_path, monkeypatch):
     with pytest.raises(grovr.InputError, match="not a grf forest"):
         grovr.load_forest(path)
     with monkeypatch.context() as patch:
-        patch.setattr("grovr.forests.storage.FORMAT", 2)
+        patch.setattr("grovr.forests.saving.FOREST", Format("forest", 9))
         fitted("regression_forest").save(path)
-    with pytest.raises(grovr.InputError, match="format 2"):
+    with pytest.raises(grovr.InputError, match="format 9"):
         grovr.load_forest(path)
     path.write_bytes(path.read_bytes()[:2000])
     with pytest.raises(grovr.InputError, match="damaged"):

@@ -107,7 +107,7 @@ def test_ate_is_the_python_forests_overall_by_group_and_from_a_saved_file(trial)
 def test_rows_left_out_are_counted_and_the_rest_keep_their_row_numbers(trial):
     trial.assign(y=trial.y.mask(trial.index < 10)).to_csv("trial.csv", index=False)
     words = f"forest fit {TRIAL} --outcome y --treatment arm --treated 2 --control 0"
-    assert "10 of 400 rows, which lack 'y'" in run(words).stderr
+    assert "10 of 400 rows: 'y' is missing" in run(words).stderr
     assert table(words)["row"].tolist() == list(trial.index[10:][trial.arm[10:] != 1] + 2)
 
 
@@ -128,7 +128,7 @@ def test_the_ranking_forest_sees_no_cluster_that_it_is_judged_on(command, trial,
         return grow(**arguments)
 
     watched.__wrapped__ = grow
-    monkeypatch.setattr(grovr, "causal_forest", watched)
+    monkeypatch.setitem(kinds.GROWERS, "causal_forest", watched)
     table(f"{command} {CAUSAL} --cluster school --propensity 0.5")
     ranking, judging = seen
     assert not ranking & judging
@@ -228,12 +228,11 @@ def test_qini_knows_arms_by_name_and_never_guesses_the_untreated_one(trial):
     assert "--cost column 'gaps' must hold finite" in run(f"{words} --cost gaps").stderr
 
 
-def test_scores_that_differ_by_twice_the_effect_say_so():
+def test_survival_scores_differ_by_the_effect():
     words = f"{TRIAL} --outcome days --event died --treatment w --horizon 1"
     done = run(f"forest fit {words} --scores")
     rewards, ate = pd.read_csv(io.StringIO(done.stdout)), table(f"ate {words}")
-    assert (rewards.treated - rewards.control).mean() == pytest.approx(2 * ate.estimate[0])
-    assert "twice the effect" in done.stderr
+    assert (rewards.treated - rewards.control).mean() == pytest.approx(ate.estimate[0])
 
 
 def test_known_chances_of_several_arms_can_be_set(trial):

@@ -9,6 +9,8 @@ from matplotlib.figure import Figure
 from scipy.optimize import linprog
 
 import grovr
+from grovr.data.inputs import Rows
+from grovr.data.scores import as_scores
 from grovr.ranking.plots import plot_qini
 
 
@@ -164,3 +166,22 @@ def test_a_gain_is_never_given_as_certain_nor_compared_across_scales():
     assert scaled.std_err == pytest.approx(100 * one.difference_gain(other, 0.2).std_err)
     with pytest.raises(grovr.InputError, match="scaled by 100"):
         one.scale(100).difference_gain(other, 0.2)
+
+
+@pytest.mark.parametrize("names", [["call", "visit"], ["call - none", "visit - none"]])
+def test_scores_under_each_arm_are_matched_in_any_case_and_order(names):
+    reward, _, effects = two_arms()
+    expected = grovr.maq(reward, [1, 3], effects).gain
+    table = effects.assign(none=0.0).add(np.arange(60), axis=0).rename(columns=str.upper)
+    table, cost = table[["VISIT", "NONE", "CALL"]], {"Visit": 3, "Call": 1}
+    reward = reward.set_axis(names, axis=1)
+    for given in (table, as_scores(Rows.of(table), table, control="none")):
+        np.testing.assert_allclose(grovr.maq(reward, cost, given, control="none").gain, expected)
+
+
+def test_contrasts_with_another_control_are_refused():
+    reward, _, effects = two_arms()
+    with pytest.raises(grovr.InputError, match="Label them alike"):
+        grovr.maq(reward.add_suffix(" - none"), 1, effects.add_suffix(" - letter"))
+    with pytest.raises(grovr.InputError, match="control="):
+        grovr.maq(reward, 1, effects.assign(letter=0))

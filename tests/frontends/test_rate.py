@@ -9,6 +9,8 @@ from matplotlib.figure import Figure
 import grovr
 from grovr import rank_average_treatment_effect as rate_of
 from grovr import rank_average_treatment_effect_fit as rate_from
+from grovr.data.inputs import Rows
+from grovr.data.scores import as_scores
 from grovr.ranking.plots import plot_toc
 
 rng = np.random.default_rng(1)
@@ -101,3 +103,12 @@ def test_priorities_for_a_subset_follow_its_order(forest):
     for subset in (chosen, X.index[chosen]):
         for priorities in (X.a.to_numpy()[chosen], X.a.iloc[np.sort(chosen)], X.a):
             assert rate_of(forest, priorities, subset=subset, R=0).headline.estimate == expected
+
+
+def test_scores_under_each_arm_give_the_rate_of_their_difference(forest):
+    expected = rate_of(forest, X.a, R=20, seed=5).headline.to_dict()
+    table = forest.double_robust_scores().iloc[:, ::-1].rename(columns=str.title)
+    by_table = rate_from(table, X.a, R=20, seed=5, **SAMPLING)
+    by_scores = rate_from(as_scores(Rows.of(table), table, **SAMPLING), X.a, R=20, seed=5)
+    for found in (by_table, by_scores):
+        assert found.headline.to_dict() == pytest.approx(expected)

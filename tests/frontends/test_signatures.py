@@ -11,8 +11,12 @@ from grovr_bridge import call, hold
 # R's function → ours, the arguments that only R has, and those that only we have.
 PAIRS = {
     "grf::rank_average_treatment_effect": (grovr.rank_average_treatment_effect, "", "seed"),
-    "grf::rank_average_treatment_effect.fit": (grovr.rank_average_treatment_effect_fit, "", "seed"),
-    "maq::maq": (grovr.maq, "", ""),
+    "grf::rank_average_treatment_effect.fit": (
+        grovr.rank_average_treatment_effect_fit,
+        "",
+        "control seed",
+    ),
+    "maq::maq": (grovr.maq, "", "control"),
     "maq::average_gain": (grovr.Qini.average_gain, "object", "self"),
     "maq::scale_maq": (grovr.Qini.scale, "object", "self"),
     "maq::predict.maq": (grovr.Qini.predict, "object type", "self"),

@@ -34,11 +34,11 @@ def _measure(
     @PLOT
     @emits_table
     def run(emit: Emit, plot: str | None, **given: Any) -> None:
-        import grovr.evalue
+        from grovr.evalue import measures
 
         if given.get("rare", False) is None:
             raise click.UsageError("Say whether the outcome is --rare (under 15%) or --common.")
-        function = getattr(grovr.evalue, "or_" if name == "or" else name)
+        function = getattr(measures, "or_" if name == "or" else name)
         found = function(**{key: value for key, value in given.items() if value is not None})
         emit(found.to_frame().reset_index(drop=True))
         save_plot(found, plot)

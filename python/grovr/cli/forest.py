@@ -98,16 +98,9 @@ def predict(
     Example:
       grovr forest predict forest.rds applicants.csv --id person --variance --out effects.parquet
     """
-    from grovr.commands import forest as tables
-    from grovr.data.read import open_table
-    from grovr.forests.storage import load_forest
+    from grovr.commands.forest import predict_file
 
-    grown = load_forest(saved)
-    tables.require_offered(grown.kind.removesuffix("_forest"), scores=False, variance=variance)
-    needs = [*(column.name for column in grown.encoding.columns), *ids]
-    table = open_table(data, read.reading, needs=needs, whole=False)
-    newdata, copied = table.typed_for(grown.encoding), table.typed(list(ids), text_columns=ids)
-    emit(tables.predictions(grown, newdata, copied, variance=variance))
+    emit(predict_file(saved, data, read.reading, ids, variance=variance))
 
 
 @click.command()

@@ -3,7 +3,7 @@
 import functools
 import json
 from collections.abc import Callable
-from dataclasses import fields, replace
+from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -92,14 +92,10 @@ def read_for(
     model: "Model", read: Read, data: str, *more: str | None, ids: tuple[str, ...] = ()
 ) -> "Prepared":
     """The rows of a file that the model can use, with `more` columns and `ids` alongside."""
-    from grovr.core.columns import select
-
     if not (model.outcome and model.covariates):
         raise click.UsageError("Give --outcome and --covariates.")
     frame = read(data, columns=[*model.names, *more], text_columns=[model.cluster, *ids])
-    if both := set(select(frame, ids)) & set(select(frame, replace(model, cluster=None).names)):
-        raise click.UsageError(f"--id columns are read as text, but the forest uses {min(both)!r}.")
-    return model.prepare(frame)
+    return model.prepare(frame, ids)
 
 
 def _figure(_: object, __: object, path: str | None) -> str | None:

@@ -167,14 +167,9 @@ def qini(
       grovr qini trial.csv --outcome y --treatment arm --kind multi_arm_causal --control none \\
         --covariates 'x*' --cost call=2,visit=9 --plot qini.png
     """
-    from grovr.commands.ranking import gains_table
+    from grovr.commands.ranking import columns_in, gains_table
 
-    given = [
-        v
-        for part in (cost, priority)
-        for v in (part.values() if isinstance(part, dict) else [part])
-    ]
-    prepared = read_for(model, read, data, *(value for value in given if isinstance(value, str)))
+    prepared = read_for(model, read, data, *columns_in(cost), *columns_in(priority))
     evaluation = _evaluate(prepared, test_share if priority is None else None, lower_is_better)
     curve, baseline = evaluation.qini(priority, cost, R=replicates)
     emit(gains_table(curve, baseline, spend))

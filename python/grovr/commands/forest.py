@@ -13,10 +13,13 @@ from grovr.core.columns import select
 from grovr.core.errors import GrovrWarning, InputError
 from grovr.core.levels import level_name
 from grovr.data.groups import group_labels
+from grovr.data.read import open_table
 from grovr.forests.base import Forest
 from grovr.forests.effects import EffectForest
 from grovr.forests.kinds import KINDS
 from grovr.forests.multi_arm import MultiArmCausalForest
+from grovr.forests.storage import load_forest
+from grovr.io.reading import Reading
 
 
 def require_offered(kind: str, *, scores: bool, variance: bool) -> None:
@@ -28,11 +31,7 @@ def require_offered(kind: str, *, scores: bool, variance: bool) -> None:
 
 
 def predictions(
-    forest: Any,
-    newdata: pd.DataFrame | None,
-    ids: pd.DataFrame,
-    *,
-    variance: bool,
+    forest: Any, newdata: pd.DataFrame | None, ids: pd.DataFrame, *, variance: bool
 ) -> pd.DataFrame:
     """Each row's number in its file, its `ids`, and a column for each thing predicted."""
     found = forest.predict(newdata, **({"estimate_variance": True} if variance else {}))
@@ -42,12 +41,21 @@ def predictions(
     return _beside(ids, found)
 
 
+def predict_file(
+    saved: str, data: str, reading: Reading, ids: Sequence[str], *, variance: bool
+) -> pd.DataFrame:
+    """A saved forest's predictions, for a file that is read as the training data were."""
+    forest = load_forest(saved)
+    require_offered(forest.kind.removesuffix("_forest"), scores=False, variance=variance)
+    needs = [*(column.name for column in forest.encoding.columns), *ids]
+    table = open_table(data, reading, needs=needs, whole=False)
+    copied = table.typed(list(ids), text_columns=ids)
+    return predictions(forest, table.typed_for(forest.encoding), copied, variance=variance)
+
+
 def scores(forest: Any, data: Prepared, ids: Sequence[str]) -> pd.DataFrame:
     """What a policy tree is fitted to: the covariates, each action's reward, and any weights."""
     rewards = forest.double_robust_scores().rename(columns=level_name)
-    if data.kind in ("instrumental", "causal_survival"):
-        message = "These rewards are minus and plus each score, so they differ by twice the effect."
-        warnings.warn(message, GrovrWarning, stacklevel=2)
     if np.ptp(weights := forest.observation_weights):
         rewards["sample_weight"] = weights
         message = "The rewards carry no weights. Give grovr tree --weight sample_weight."

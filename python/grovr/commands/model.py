@@ -1,19 +1,18 @@
 """A forest described by the names of a table's columns, as the commands describe one."""
 
 import inspect
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
 
-import grovr
 from grovr.core.arrays import Bools
 from grovr.core.columns import find, listing, select
-from grovr.core.errors import GrovrWarning, InputError
+from grovr.core.errors import InputError
 from grovr.core.levels import distinct_levels
-from grovr.data.inputs import Rows
+from grovr.data.roles import usable_rows
+from grovr.forests.kinds import GROWERS
 
 MANY_OUTCOMES = ("multi_arm_causal", "lm", "multi_regression")
 # A forest's argument → the option that supplies it.
@@ -45,7 +44,7 @@ class Prepared:
         return self.frame[column]
 
     def grow(self, **options: Any) -> Any:
-        return getattr(grovr, f"{self.kind}_forest")(**self.columns, **self.options | options)
+        return GROWERS[f"{self.kind}_forest"](**self.columns, **self.options | options)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,8 +75,10 @@ class Model:
         named = [*self.outcome, *self.covariates, *self.treatment, *single]
         return [name for name in named if isinstance(name, str)]
 
-    def prepare(self, frame: pd.DataFrame) -> Prepared:
+    def prepare(self, frame: pd.DataFrame, ids: Sequence[str] = ()) -> Prepared:
         """Check the roles, and leave out, with a warning, the rows that the forest cannot use."""
+        if both := set(select(frame, ids)) & set(select(frame, replace(self, cluster=None).names)):
+            raise InputError(f"--id columns are read as text, but the forest uses {min(both)!r}.")
         kind = self.kind or self._implied_kind()
         roles = {
             "X": select(frame, self.covariates),
@@ -99,14 +100,11 @@ class Model:
                 f"{listing(dict.fromkeys(clashing))} cannot play two roles. Covariates must be "
                 "measured before treatment, so name fewer or narrow the pattern."
             )
-        missing = frame[modelled].isna()
-        lacking = " or ".join(map(repr, missing.columns[missing.any()]))
-        frame = _keep(frame, ~missing.any(axis=1), f"lack {lacking}")
         several = {"X", *"Y" * (kind in MANY_OUTCOMES), *"W" * (kind == "lm")}
         if extra := [role for role, names in roles.items() if names[1:] and role not in several]:
             raise InputError(f"A {kind} forest takes one column as --{SUPPLIED_BY[extra[0]]}.")
-        if "W" in roles and kind not in ("multi_arm_causal", "lm"):
-            frame = self._in_two_arms(frame, roles["W"][0])
+        two_arms = "W" in roles and kind not in ("multi_arm_causal", "lm") and not self.continuous
+        frame = self._usable(frame, modelled, roles["W"][0] if two_arms else None)
         columns = {role: frame[n if role in several else n[0]] for role, n in roles.items()}
         return Prepared(kind, frame, columns, {**options, **self.settings})
 
@@ -118,7 +116,7 @@ class Model:
         return "causal" if self.treatment else "regression"
 
     def _check_arguments(self, kind: str, given: list[str]) -> None:
-        taken = inspect.signature(getattr(grovr, f"{kind}_forest")).parameters
+        taken = inspect.signature(GROWERS[f"{kind}_forest"]).parameters
         for name in given:
             if name not in taken:
                 raise InputError(f"A {kind} forest has no use for --{SUPPLIED_BY[name]}.")
@@ -130,28 +128,17 @@ class Model:
         if unknown := [name for name in self.settings if name not in free]:
             raise InputError(f"--set cannot take {listing(unknown)}. It takes {', '.join(free)}.")
 
-    def _in_two_arms(self, frame: pd.DataFrame, name: str) -> pd.DataFrame:
-        levels = len(distinct_levels(frame[name])[1])
-        if self.continuous:
-            return frame
-        if levels > 2 and self.treated is None and self.control is None:
+    def _usable(self, frame: pd.DataFrame, needed: list[str], arm: str | None) -> pd.DataFrame:
+        named = self.treated is not None or self.control is not None
+        if arm and not named and (levels := len(distinct_levels(frame[arm])[1])) > 2:
             # grf would take arms numbered 0 to 3 for a dose.
             raise InputError(
-                f"Treatment column {name!r} has {levels:,} values. Choose two with --treated and "
+                f"Treatment column {arm!r} has {levels:,} values. Choose two with --treated and "
                 "--control. Where a command offers them, --kind multi_arm_causal compares them "
                 "all, and --continuous declares a dose."
             )
-        arms = Rows.of(frame).treatment(
-            frame[name], treated=self.treated, control=self.control, allow_other=True
+        usable = usable_rows(
+            frame, treatment=arm, treated=self.treated, control=self.control, needed=needed
         )
-        return _keep(frame, pd.notna(arms), "are in neither arm")
-
-
-def _keep(frame: pd.DataFrame, kept: Any, fault: str) -> pd.DataFrame:
-    if len(frame) and not kept.any():
-        raise InputError(f"All {len(frame):,} rows {fault}.")
-    if not kept.all():
-        message = f"Left out {(~kept).sum():,} of {len(frame):,} rows, which {fault}."
-        warnings.warn(message, GrovrWarning, stacklevel=3)
-    kept_rows: pd.DataFrame = frame[kept]
-    return kept_rows
+        usable.warn()
+        return usable.frame

@@ -1,20 +1,20 @@
 """Priorities and the scores that judge them, kept apart so that a RATE or Qini curve is honest."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from grovr.commands.model import Prepared
-from grovr.core.arms import ARM_WORDS
+from grovr.core.arms import control_position, match_arms
 from grovr.core.arrays import Floats
 from grovr.core.checks import check_number
 from grovr.core.columns import listing
 from grovr.core.errors import InputError
 from grovr.core.estimate import Sample
-from grovr.core.levels import level_key, level_name
+from grovr.core.levels import distinct_levels, level_name
 from grovr.core.seeds import derive_seed, generator
 from grovr.core.splits import draw_test
 from grovr.data.inputs import Rows
@@ -48,10 +48,10 @@ class Evaluation:
                 "A ranking is judged by the effects of a treatment: give --treatment. "
                 f"A {data.kind} forest has no scores for them."
             )
-        if data.kind == "multi_arm_causal" and "control" not in data.options:
-            first = pd.factorize(data.columns["W"], sort=True)[1][0]
-            if ARM_WORDS.get(level_key(first)) != 0:
-                raise InputError("Gains are measured from the untreated arm: name it in --control.")
+        if data.kind == "multi_arm_causal":
+            arms = distinct_levels(data.columns["W"])[1]
+            control = arms[control_position(arms, data.options.get("control"))]
+            data = replace(data, options=data.options | {"control": control})
         if pd.DataFrame(data.columns["Y"]).shape[1] > 1:
             raise InputError("A ranking is judged on one outcome at a time.")
         seed, sign, predicted = data.options["seed"], -1 if lower_is_better else 1, None
@@ -102,10 +102,10 @@ class Evaluation:
         arms = list(self.scores.columns)
         if not isinstance(given, Mapping):
             given = dict.fromkeys(arms, given)
-        by_key = {level_key(arm): value for arm, value in given.items()}
-        if set(by_key) != set(map(level_key, arms)):
+        if (order := match_arms(list(given), arms)) is None:
             raise InputError(f"--{what} needs ARM=VALUE for each of the arms {listing(arms)}.")
-        columns = {arm: self._numbers(by_key[level_key(arm)], f"--{what}") for arm in arms}
+        values = [self._numbers(value, f"--{what}") for value in given.values()]
+        columns = {arm: values[at] for arm, at in zip(arms, order, strict=True)}
         return pd.DataFrame(columns, self.scores.index)
 
     def _numbers(self, given: float | str, option: str) -> Floats | float:
@@ -113,6 +113,11 @@ class Evaluation:
             return Rows.of(self.scores).numbers(self.data.known_before(given), option)
         check_number(option, given)
         return given
+
+
+def columns_in(given: ByArm | None) -> list[str]:
+    values = given.values() if isinstance(given, Mapping) else [given]
+    return [value for value in values if isinstance(value, str)]
 
 
 def _by_arm(forest: Any, contrasts: pd.Series | pd.DataFrame, treated: str) -> pd.DataFrame:

@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-import grovr_bridge
 from grovr.core.checks import check_choice, check_number
 from grovr.core.errors import InputError, InputTypeError, LimitError
+from grovr.evalue.plots import plot_bias
 from grovr.evalue.result import EValue
+from grovr_bridge import call
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -43,14 +44,14 @@ def or_(
     est: float, lo: float | None = None, hi: float | None = None, *, rare: bool, true: float = 1
 ) -> EValue:
     """The E-values of an odds ratio. `rare` says that under about 15% have the outcome."""
-    return _ratio("OR", "odds ratio", est, lo, hi, true, rare=_checked_rare(rare))
+    return _ratio("OR", "odds ratio", est, lo, hi, true, rare=rare)
 
 
 def hr(
     est: float, lo: float | None = None, hi: float | None = None, *, rare: bool, true: float = 1
 ) -> EValue:
     """The E-values of a hazard ratio. `rare` says that under about 15% have the event."""
-    return _ratio("HR", "hazard ratio", est, lo, hi, true, rare=_checked_rare(rare))
+    return _ratio("HR", "hazard ratio", est, lo, hi, true, rare=rare)
 
 
 def md(est: float, se: float | None = None, *, true: float = 0) -> EValue:
@@ -112,17 +113,13 @@ def rd(
             f"The search for the limit would pass {MOST_GRID_POINTS:,} points. Raise grid to "
             f"{2 * largest_bias / MOST_GRID_POINTS:.1g}."
         )
-    found = grovr_bridge.call(
-        "EValue::evalues.RD", n11, n10, n01, n00, true=sign * true, alpha=alpha, grid=grid
-    )
+    found = call("EValue::evalues.RD", n11, n10, n01, n00, true=sign * true, alpha=alpha, grid=grid)
     point, limit = (float(values[0]) for values in found.values())
     return _result(point, limit, "risk difference", true)
 
 
 def bias_plot(RR: float, xmax: float | None = None, *, ax: "Axes | None" = None) -> "Axes":
     """The pairs of confounder strengths that explain away a risk ratio, up to `xmax`."""
-    from grovr.evalue.plots import plot_bias
-
     if xmax is not None:
         check_number("xmax", xmax, 1, strict=True)
     return plot_bias(rr(RR, engine="native").point, None, xmax=xmax, ax=ax)
@@ -131,12 +128,6 @@ def bias_plot(RR: float, xmax: float | None = None, *, ax: "Axes | None" = None)
 def _closed_form(ratio: float) -> float:
     ratio = max(ratio, 1 / ratio) if ratio else math.inf
     return ratio + math.sqrt(ratio * (ratio - 1))
-
-
-def _checked_rare(rare: object) -> bool:
-    if not isinstance(rare, bool | np.bool_):
-        raise InputTypeError(f"rare must be True or False; got {rare!r}.")
-    return bool(rare)
 
 
 def _near_limit(est: float, lo: float | None, hi: float | None, true: float) -> float | None:
@@ -166,6 +157,8 @@ def _ratio(
     true: float,
     **more: bool,
 ) -> EValue:
+    if not isinstance(more.get("rare", True), bool | np.bool_):
+        raise InputTypeError(f"rare must be True or False; got {more['rare']!r}.")
     near = _near_limit(est, lo, hi, true)
     limits = {} if near is None else {"lo" if est >= true else "hi": near}
     return _in_r(kind, measure, est, true, **limits, **more)
@@ -181,7 +174,7 @@ def _difference(kind: str, est: float, se: float | None, true: float, **more: fl
 
 
 def _in_r(kind: str, measure: str, est: float, true: float, **options: Any) -> EValue:
-    point, *limits = grovr_bridge.call(f"EValue::evalues.{kind}", est, true=true, **options)[1]
+    point, *limits = call(f"EValue::evalues.{kind}", est, true=true, **options)[1]
     # EValue puts the limit under "lower" or "upper", by the direction of the effect.
     limit = next((float(value) for value in limits if not math.isnan(value)), None)
     return _result(float(point), limit, measure, true)

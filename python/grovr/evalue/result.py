@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from grovr.core.result import Result
+from grovr.evalue.plots import plot_bias
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -34,8 +35,6 @@ class EValue(Result):
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The pairs of confounder strengths that explain away the estimate, and its limit."""
-        from grovr.evalue.plots import plot_bias
-
         return plot_bias(self.point, self.limit, ax=ax)
 
     def _heading(self) -> str:

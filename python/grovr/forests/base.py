@@ -16,6 +16,8 @@ from grovr.core.result import Result
 from grovr.data.encoding import UNSEEN, Encoding
 from grovr.data.inputs import Rows, as_series
 from grovr.forests.options import R_INTEGER_MAX, checked
+from grovr.forests.plots import plot_importance
+from grovr.forests.saving import save_forest
 from grovr.forests.tree import ForestTree
 from grovr.io.values import first_rows
 from grovr_bridge import Handle, call, hold
@@ -101,9 +103,8 @@ class Forest(Result):
 
         The file holds the training data.
         """
-        from grovr.forests.storage import save_forest
-
-        save_forest(self, path)
+        notes = {"encoding": self.encoding.to_dict(), "labels": self.labels}
+        save_forest(path, self.handle, self.encoding.feature_names, self.index, notes)
 
     def variable_importance(self, *, decay_exponent: float = 2, max_depth: int = 4) -> pd.Series:
         """Each encoded column's share of the splits, with those near the root counting most."""
@@ -138,8 +139,6 @@ class Forest(Result):
 
     def plot_importance(self, ax: "Axes | None" = None, *, top: int = 20) -> "Axes":
         """Bars for the `top` most important columns."""
-        from grovr.forests.plots import plot_importance
-
         check_number("top", top, 1, whole=True)
         return plot_importance(self.variable_importance(), top, ax)
 
@@ -274,10 +273,34 @@ class Forest(Result):
         return labelled(self.field(field), self.index, pd.Index(self.labels[role]))
 
 
+class VarianceForest(Forest):
+    """A forest whose predictions can come with their variances."""
+
+    def predict(
+        self,
+        newdata: TableLike | None = None,
+        *,
+        num_threads: int | None = None,
+        estimate_variance: bool = False,
+    ) -> pd.DataFrame:
+        """The "predictions" for `newdata` or out-of-bag, by contrast or class if it has them."""
+        return self._predict(locals(), self._outputs())
+
+    def _outputs(self) -> pd.Index | None:
+        return None
+
+
 def labelled(values: Floats, index: pd.Index, columns: pd.Index) -> pd.DataFrame:
     """An R array as a table. Its last dimension varies slowest."""
     matrix = values.reshape(len(index), -1, order="F")
     return pd.DataFrame(matrix, index=index, columns=columns, copy=False)
+
+
+def predicted_values(table: TableLike) -> TableLike:
+    """The predictions in what a forest's `predict` returned. Any other table stays as it is."""
+    parts = {"predictions", "variance_estimates", "debiased_error", "excess_error"}
+    given = set(table.columns.get_level_values(0)) if isinstance(table, pd.DataFrame) else set()
+    return table["predictions"] if {"predictions"} <= given <= parts else table
 
 
 def require_finite(values: Floats, what: str, index: pd.Index) -> None:

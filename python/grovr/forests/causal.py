@@ -29,7 +29,8 @@ class CausalForest(EffectForest):
         The scores carry no weights: see `observation_weights`.
         """
         check_choice("engine", engine, ("r", "native"))
-        self._reward_options({})
+        self._require_binary("double_robust_scores")
+        self.score_options({}, averaged=False)
         if engine == "r":
             return self._by_action("double_robust_scores", ACTIONS)
         y, w, y_hat, w_hat = map(self.field, ("Y.orig", "W.orig", "Y.hat", "W.hat"))

@@ -6,25 +6,18 @@ import pandas as pd
 
 from grovr.core.arrays import Floats, TableLike, VectorLike
 from grovr.core.errors import InputError
-from grovr.forests.base import Forest
+from grovr.forests.base import Forest, VarianceForest
 from grovr.forests.options import number_list
 from grovr.forests.training import Training
 
 
-class ProbabilityForest(Forest):
-    """A fitted `probability_forest`."""
+class ProbabilityForest(VarianceForest):
+    """A fitted `probability_forest`, which predicts each class's probability."""
 
     kind = "probability_forest"
 
-    def predict(
-        self,
-        newdata: TableLike | None = None,
-        *,
-        num_threads: int | None = None,
-        estimate_variance: bool = False,
-    ) -> pd.DataFrame:
-        """Each class's probability under "predictions", for `newdata` or out-of-bag."""
-        return self._predict(locals(), pd.Index(self.labels["classes"], name="class"))
+    def _outputs(self) -> pd.Index:
+        return pd.Index(self.labels["classes"], name="class")
 
 
 def probability_forest(

@@ -12,9 +12,10 @@ from grovr.core.errors import GrovrWarning, InputError
 from grovr.core.estimate import Estimate
 from grovr.data.encoding import Encoding
 from grovr.data.inputs import Rows, has_column_names
-from grovr.forests.base import TOO_LITTLE, Forest, labelled, require_finite
+from grovr.forests.base import TOO_LITTLE, VarianceForest, labelled, require_finite
 from grovr.forests.coefficients import coefficient_table
 from grovr.forests.options import checked
+from grovr.forests.plots import plot_overlap
 from grovr.forests.training import is_binary
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 ACTIONS: list[Hashable] = ["control", "treated"]
 
 
-class ScoredForest(Forest):
+class ScoredForest(VarianceForest):
     """A forest whose effects have doubly robust scores."""
 
     # The variable that is as good as randomised, and the options that this kind's scores take.
@@ -32,8 +33,6 @@ class ScoredForest(Forest):
 
     def plot_overlap(self, ax: "Axes | None" = None) -> "Axes":
         """The estimated propensities, which should stay away from 0 and 1."""
-        from grovr.forests.plots import plot_overlap
-
         self._require_binary("An overlap plot")
         return plot_overlap(*self._overlap(), ax)
 
@@ -194,7 +193,8 @@ class EffectForest(ScoredForest):
                 f"A {self.kind} has no projection for target_sample={target_sample!r}."
             )
         matrix, names = (None, []) if A is None else _design(A, self.rows(), rows)
-        found = self._call("forests.R::projection", self.handle, matrix, _r_names(options))
+        given = {k.replace("_", "."): value for k, value in options.items() if value is not None}
+        found = self._call("forests.R::projection", self.handle, matrix, given)
         return coefficient_table(found, ["(Intercept)", *names])
 
     def get_scores(
@@ -217,13 +217,10 @@ class EffectForest(ScoredForest):
         self._require_binary("conditional_means")
         return self._by_action("conditional_means", ACTIONS)
 
-    def _reward_options(self, arguments: dict[str, Any]) -> dict[str, Any]:
+    def _gains(self, **options: Any) -> pd.DataFrame:
+        """Rewards from scores without levels. policytree's would differ by twice the effect."""
         self._require_binary("double_robust_scores")
-        return self.score_options(arguments, averaged=False)
-
-
-def _r_names(options: dict[str, Any]) -> dict[str, Any]:
-    return {name.replace("_", "."): value for name, value in options.items() if value is not None}
+        return pd.DataFrame({"control": 0.0, "treated": self.get_scores(**options)})
 
 
 def _design(table: TableLike, rows: Rows, subset: Ints) -> tuple[Floats, list[str]]:

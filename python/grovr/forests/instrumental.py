@@ -7,7 +7,7 @@ import pandas as pd
 
 from grovr.core.arrays import TableLike, VectorLike
 from grovr.core.errors import InputError
-from grovr.forests.effects import ACTIONS, EffectForest
+from grovr.forests.effects import EffectForest
 from grovr.forests.training import Training, is_binary
 
 
@@ -23,23 +23,12 @@ class InstrumentalForest(EffectForest):
         """The estimates of E[Z | X] that the forest was centred on."""
         return self._series("Z.hat")
 
-    def predict(
-        self,
-        newdata: TableLike | None = None,
-        *,
-        num_threads: int | None = None,
-        estimate_variance: bool = False,
-    ) -> pd.DataFrame:
-        """The local effects as "predictions", for `newdata` or out-of-bag."""
-        return self._predict(locals())
-
     def double_robust_scores(self, *, compliance_score: VectorLike | None = None) -> pd.DataFrame:
-        """policytree's rewards: minus and plus each row's score, so they differ by twice it.
+        """Rewards for a policy tree: 0 under "control", and each row's score under "treated".
 
         `compliance_score` is the effect of Z on W in each row, by default from a causal forest.
         """
-        compliance = self._reward_options(locals()).get("compliance_score")
-        return self._by_action("double_robust_scores", ACTIONS, compliance_score=compliance)
+        return self._gains(compliance_score=compliance_score)
 
 
 def instrumental_forest(

@@ -7,13 +7,13 @@ import pandas as pd
 
 from grovr.core.arrays import TableLike, VectorLike
 from grovr.core.errors import InputError
-from grovr.forests.base import Forest
+from grovr.forests.base import VarianceForest
 from grovr.forests.options import number_list
 from grovr.forests.training import Training
 
 
-class LmForest(Forest):
-    """A fitted `lm_forest`."""
+class LmForest(VarianceForest):
+    """A fitted `lm_forest`, which predicts each regressor's coefficient."""
 
     kind = "lm_forest"
 
@@ -27,15 +27,8 @@ class LmForest(Forest):
         """The estimates of E[W | X] that the forest was centred on."""
         return self._table("W.hat", "regressors")
 
-    def predict(
-        self,
-        newdata: TableLike | None = None,
-        *,
-        num_threads: int | None = None,
-        estimate_variance: bool = False,
-    ) -> pd.DataFrame:
-        """Each regressor's coefficient under "predictions", for `newdata` or out-of-bag."""
-        return self._predict(locals(), self._per_outcome(self.labels["regressors"], "regressor"))
+    def _outputs(self) -> pd.Index:
+        return self._per_outcome(self.labels["regressors"], "regressor")
 
 
 def lm_forest(

@@ -9,7 +9,7 @@ from grovr.core.arrays import Floats, TableLike, VectorLike
 from grovr.core.checks import check_choice
 from grovr.core.errors import InputError
 from grovr.core.estimate import Estimate
-from grovr.data.inputs import level_name
+from grovr.core.levels import level_name
 from grovr.forests.base import labelled, require_finite
 from grovr.forests.effects import ScoredForest
 from grovr.forests.training import Training
@@ -30,23 +30,13 @@ class MultiArmCausalForest(ScoredForest):
         """Each arm's estimated propensity."""
         return self._table("W.hat", "arms")
 
-    def predict(
-        self,
-        newdata: TableLike | None = None,
-        *,
-        num_threads: int | None = None,
-        estimate_variance: bool = False,
-    ) -> pd.DataFrame:
-        """Each contrast's effect under "predictions", for `newdata` or out-of-bag."""
-        return self._predict(locals(), self._contrasts())
-
     def average_treatment_effect(self, *, subset: VectorLike | None = None) -> pd.DataFrame:
         """The doubly robust average of each contrast, with its standard error and 95% interval."""
         options = self.score_options(self._with_weight(locals()))
         found = self._call("grf::average_treatment_effect", self.handle, **options)
-        require_finite(found["std.err"], "average effects", self._contrasts())
+        require_finite(found["std.err"], "average effects", self._outputs())
         estimates = map(Estimate, found["estimate"], found["std.err"])
-        return pd.DataFrame([estimate.to_dict() for estimate in estimates], self._contrasts())
+        return pd.DataFrame([estimate.to_dict() for estimate in estimates], self._outputs())
 
     def get_scores(self, *, subset: VectorLike | None = None) -> pd.DataFrame:
         """Each row's doubly robust score for each contrast. See `observation_weights`."""
@@ -54,7 +44,7 @@ class MultiArmCausalForest(ScoredForest):
         scores = self._call(f"grf::get_scores.{self.kind}", self.handle, **options)
         index = self.index[self.positions(subset)]
         require_finite(scores, "scores", index)
-        return labelled(scores, index, self._contrasts())
+        return labelled(scores, index, self._outputs())
 
     def conditional_means(self, *, outcome: Hashable | None = None) -> pd.DataFrame:
         """The out-of-bag estimates of E[Y | X] in each arm, for the named or only outcome."""
@@ -73,7 +63,7 @@ class MultiArmCausalForest(ScoredForest):
         check_choice("outcome", outcome, outcomes)
         return outcomes.index(outcome) + 1
 
-    def _contrasts(self) -> pd.Index:
+    def _outputs(self) -> pd.Index:
         control, *others = map(level_name, self.labels["arms"])
         return self._per_outcome([f"{arm} - {control}" for arm in others], "contrast")
 

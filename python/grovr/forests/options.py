@@ -10,7 +10,8 @@ import numpy as np
 from grovr.core.arrays import Floats, VectorLike
 from grovr.core.checks import check_choice, check_number
 from grovr.core.errors import InputError, InputTypeError
-from grovr.data.inputs import as_series, to_floats
+from grovr.data.inputs import as_series
+from grovr.io.values import to_floats
 
 type Rule = Callable[[str, Any], None]
 

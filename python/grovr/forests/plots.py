@@ -2,16 +2,19 @@
 
 from collections.abc import Hashable, Mapping
 from itertools import cycle
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 
 from grovr.core.arrays import Floats
 from grovr.display.plotting import BLUE, GREY, PALETTE, axes, literal
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
-def plot_importance(importance: pd.Series, top: int, ax: Axes | None) -> Axes:
+
+def plot_importance(importance: pd.Series, top: int, ax: "Axes | None") -> "Axes":
     shown = importance.nlargest(top)[::-1]
     ax = axes(ax, (6.4, 1.2 + 0.3 * len(shown)))
     ax.barh(range(len(shown)), shown, color=BLUE)
@@ -23,7 +26,7 @@ def plot_importance(importance: pd.Series, top: int, ax: Axes | None) -> Axes:
     return ax
 
 
-def plot_overlap(propensities: Mapping[Hashable, Floats], label: str, ax: Axes | None) -> Axes:
+def plot_overlap(propensities: Mapping[Hashable, Floats], label: str, ax: "Axes | None") -> "Axes":
     ax = axes(ax)
     edges = np.linspace(0, 1, 51)
     steps = []

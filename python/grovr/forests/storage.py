@@ -1,4 +1,4 @@
-"""Forests as .rds files that R and grovr both read."""
+"""Reading a forest from an .rds file."""
 
 import io
 import json
@@ -7,36 +7,12 @@ from pathlib import Path
 import pandas as pd
 
 from grovr.core.errors import InputError, RError
-from grovr.core.files import PathLike, plain, write_atomically
-from grovr.core.formats import Format
+from grovr.core.files import PathLike
 from grovr.data.encoding import Column, Encoding
 from grovr.forests.base import Forest
 from grovr.forests.kinds import KINDS
+from grovr.forests.saving import FOREST
 from grovr_bridge import call, hold
-
-FOREST = Format("forest", 1)
-
-
-def save_forest(forest: Forest, path: PathLike) -> None:
-    """Write the R object, with what only Python knows in its attribute "grovr"."""
-    if Path(path).suffix.lower() != ".rds":
-        raise InputError(f"A forest is saved as an .rds file; got '{path}'.")
-    notes = {
-        "format": FOREST.number,
-        "encoding": forest.encoding.to_dict(),
-        "labels": forest.labels,
-    }
-    index = forest.index
-    if index.nlevels == 1 and index.inferred_type.startswith("mixed"):
-        index = index.astype(str)
-    attribute = {
-        "json": json.dumps(plain(notes), default=str),
-        "index": pd.DataFrame({"_": False}, index).to_parquet(),
-    }
-    with write_atomically(path) as partial:
-        # Python's refusal says more than R's when the folder cannot be written.
-        partial.touch()
-        call("forests.R::save", forest.handle, forest.encoding.feature_names, attribute, partial)
 
 
 def load_forest(path: PathLike) -> Forest:

@@ -9,7 +9,7 @@ from grovr.core.arrays import Floats, TableLike, VectorLike
 from grovr.core.errors import InputError
 from grovr.data.inputs import Rows
 from grovr.forests.base import Forest
-from grovr.forests.effects import ACTIONS, EffectForest
+from grovr.forests.effects import EffectForest
 from grovr.forests.options import number_list
 from grovr.forests.training import Training, is_binary
 
@@ -91,20 +91,9 @@ class CausalSurvivalForest(EffectForest):
 
     kind = "causal_survival_forest"
 
-    def predict(
-        self,
-        newdata: TableLike | None = None,
-        *,
-        num_threads: int | None = None,
-        estimate_variance: bool = False,
-    ) -> pd.DataFrame:
-        """The effects as "predictions", for `newdata` or out-of-bag."""
-        return self._predict(locals())
-
     def double_robust_scores(self) -> pd.DataFrame:
-        """policytree's rewards: minus and plus each row's score, so they differ by twice it."""
-        self._reward_options({})
-        return self._by_action("double_robust_scores", ACTIONS)
+        """Rewards for a policy tree: 0 under "control", and each row's score under "treated"."""
+        return self._gains()
 
 
 def causal_survival_forest(

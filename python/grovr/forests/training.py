@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from grovr.core.arms import control_position, match_arms
 from grovr.core.arrays import Floats
 from grovr.core.checks import check_number
 from grovr.core.errors import InputError, RError
+from grovr.core.levels import level_name
 from grovr.data.encoding import Encoding
-from grovr.data.inputs import Rows, as_frame, has_column_names, level_key, level_name
+from grovr.data.inputs import Rows, as_frame, has_column_names
 from grovr.display.progress import progress
 from grovr.forests.base import TOO_LITTLE, Forest, Labels
 from grovr.forests.memory import forest_bytes, require_memory
@@ -99,10 +101,7 @@ class Training:
                 f"{len(levels):,} distinct values in {len(codes):,} rows."
             )
         if first is not None:
-            keys = list(map(level_key, levels))
-            if level_key(first) not in keys:
-                raise InputError(f"{name} has no level {first!r}. Its levels are {levels}.")
-            at = keys.index(level_key(first))
+            at = control_position(levels, first)
             codes = np.where(codes == at, 0, codes + (codes < at))
             levels.insert(0, levels.pop(at))
         self._check_weight_in_each(codes, levels)
@@ -153,10 +152,7 @@ class Training:
             (matrix, columns), named = self.rows.matrix(given, name), has_column_names(given)
         if len(columns) != len(labels):
             raise InputError(f"{name} needs a column for each of {labels}; it has {len(columns)}.")
-        have, want = list(map(level_key, columns)), list(map(level_key, labels))
-        if named and len(set(want)) == len(want) and set(have) == set(want):
-            return matrix[:, [have.index(key) for key in want]]
-        return matrix
+        return matrix[:, order] if named and (order := match_arms(columns, labels)) else matrix
 
     def grow[F: Forest](self, kind: type[F], *, reserve: int = 0, **data: object) -> F:
         """Call grf. `reserve` is memory, in bytes, that this kind needs beyond its trees."""

@@ -210,7 +210,8 @@ CASES: dict[str, Callable[[Inputs], list[Any]]] = {
         d.instrumental.get_scores(num_trees_for_weights=50),
     ],
     "double_robust_scores": lambda d: [
-        f.double_robust_scores() for f in (d.causal, d.multi_arm, d.survival, d.instrumental)
+        *(f.double_robust_scores() for f in (d.causal, d.multi_arm)),
+        *(f.double_robust_scores()["treated"] for f in (d.survival, d.instrumental)),
     ],
     "native_scores": lambda d: [d.causal.double_robust_scores(engine="native")],
     "conditional_means": lambda d: [f.conditional_means() for f in (d.causal, d.multi_arm)],

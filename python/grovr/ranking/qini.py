@@ -10,15 +10,19 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pandas as pd
 
+from grovr.core.arms import match_arms
 from grovr.core.arrays import Floats, TableLike, VectorLike
 from grovr.core.checks import check_choice, check_number
 from grovr.core.errors import InputError, InputTypeError
 from grovr.core.estimate import Estimate
 from grovr.core.files import Json, plain
+from grovr.core.levels import level_key
 from grovr.core.result import Result
+from grovr.core.scores import Scores
 from grovr.data.inputs import Rows, has_column_names
-from grovr.forests.memory import require_memory
-from grovr.ranking.resampling import STORED_POINTS, Resampled, check_replicates
+from grovr.forests.base import predicted_values
+from grovr.ranking.plots import plot_qini
+from grovr.ranking.resampling import STORED_POINTS, Resampled, check_replicates, effects_of
 from grovr_bridge import Handle, call, hold
 
 if TYPE_CHECKING:
@@ -118,8 +122,6 @@ class Qini(Result):
         self, ax: "Axes | None" = None, *, label: str = "Targeted", baselines: bool = True
     ) -> "Axes":
         """The curve, its 95% band and each arm at random. Pass `ax` to overlay curves."""
-        from grovr.ranking.plots import plot_qini
-
         return plot_qini(self.to_dict(), ax, label=label, baselines=baselines)
 
     def _heading(self) -> str:
@@ -163,8 +165,9 @@ class Qini(Result):
 def maq(
     reward: TableLike,
     cost: TableLike,
-    DR_scores: TableLike,
+    DR_scores: TableLike | Scores,
     *,
+    control: object = None,
     budget: float | None = None,
     target_with_covariates: bool = True,
     R: int = 0,
@@ -181,7 +184,8 @@ def maq(
         not see these rows.
     cost: above 0. One number, one for each arm (a list, or a mapping from arm), or one for each
         unit and arm.
-    DR_scores: evaluation scores for the same contrasts, such as a forest's `get_scores()`.
+    DR_scores: evaluation scores for the same contrasts, such as a forest's `get_scores()`; or
+        scores under each arm and `control`, such as its `double_robust_scores()`.
     budget: the largest spend per unit to fit to.
     target_with_covariates: False gives the baseline that knows only mean rewards and costs.
     R: bootstrap replicates, for standard errors.
@@ -192,9 +196,11 @@ def maq(
     Columns are matched to `reward` by label, or by position where they share none. Rows of zero
     weight are left out.
     """
-    rows = Rows.of(reward)
+    rows = Rows.of(reward := predicted_values(reward))
     rewards, arms = rows.matrix(reward, "reward")
-    scores = _by_arm(rows, DR_scores, "DR_scores", arms, has_column_names(reward))
+    control = _parts(arms)[1] if control is None else control
+    effects = effects_of(rows, DR_scores, len(arms), control)
+    scores = _by_arm(rows, effects, "DR_scores", arms, has_column_names(reward))
     costs = _costs(rows, cost, arms, has_column_names(reward))
     if budget is not None:
         check_number("budget", budget, 0, strict=True)
@@ -203,15 +209,10 @@ def maq(
     check_number("seed", seed, 0, 2**31 - 1, whole=True)
     check_choice("target_with_covariates", target_with_covariates, (True, False))
     check_choice("paired_inference", paired_inference, (True, False))
-    check_replicates(R)
     # A path has up to a step for each row and arm. maq holds the paired replicates twice over.
-    require_memory(
-        R * rewards.size * (16 if paired_inference else 8),
-        f"A Qini curve with {R:,} replicates on {len(rows):,} rows",
-        "Lower R.",
-    )
+    check_replicates(R, "A Qini curve", len(rows), len(arms) * (16 if paired_inference else 8))
     order = None if tie_breaker is None else rows.numbers(tie_breaker, "tie_breaker")
-    sample = Resampled.of(rows, sample_weights, clusters)
+    sample = Resampled.of(rows, sample_weights, clusters, DR_scores)
     kept = sample.kept
     handle = hold(
         "maq::maq",
@@ -261,11 +262,19 @@ def _arm_order(labels: list[Hashable], arms: list[Hashable], name: str, named: b
             f"reward has {len(arms)} arm(s), but {name} has {len(labels)}. Give one for each arm "
             "other than control; scores and rewards are contrasts with control."
         )
-    if not named or not set(labels) & set(arms):
-        return list(range(len(arms)))
-    if set(labels) != set(arms):
+    (have, base), (want, control) = _parts(labels), _parts(arms)
+    alike = base is None or control is None or level_key(base) == level_key(control)
+    if named and alike and (order := match_arms(have, want)):
+        return order
+    if not alike or (named and set(map(level_key, have)) & set(map(level_key, want))):
         raise InputError(f"{name} is labelled {labels}, but reward {arms}. Label them alike.")
-    return [labels.index(arm) for arm in arms]
+    return list(range(len(arms)))
+
+
+def _parts(labels: list[Hashable]) -> tuple[list[Hashable], str | None]:
+    """The arms and the control of contrasts named "arm - control". Other labels are the arms."""
+    arms, _, controls = zip(*(str(label).rpartition(" - ") for label in labels), strict=True)
+    return (list(arms), controls[0]) if all(arms) and len(set(controls)) == 1 else (labels, None)
 
 
 def _by_arm(rows: Rows, table: TableLike, name: str, arms: list[Hashable], named: bool) -> Floats:

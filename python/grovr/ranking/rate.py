@@ -13,12 +13,14 @@ from grovr.core.errors import InputError, InputTypeError
 from grovr.core.estimate import Estimate, estimates_frame
 from grovr.core.files import Json, plain
 from grovr.core.result import Result
+from grovr.core.scores import Scores
 from grovr.data.inputs import Rows, has_column_names
+from grovr.forests.base import predicted_values
 from grovr.forests.effects import EffectForest
-from grovr.forests.memory import require_memory
 from grovr.forests.options import R_INTEGER_MAX, choose_seed, number_list
 from grovr.forests.training import is_binary
-from grovr.ranking.resampling import STORED_POINTS, Resampled, check_replicates
+from grovr.ranking.plots import plot_toc
+from grovr.ranking.resampling import STORED_POINTS, Resampled, check_replicates, effects_of
 from grovr_bridge import call
 
 if TYPE_CHECKING:
@@ -68,8 +70,6 @@ class Rate(Result):
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Each ranking's TOC curve with its 95% band."""
-        from grovr.ranking.plots import plot_toc
-
         return plot_toc(self.to_dict(), ax)
 
     def _heading(self) -> str:
@@ -103,14 +103,8 @@ def rank_average_treatment_effect(
         )
     if not is_binary(forest.field("W.orig")):
         raise InputError("A RATE needs a binary treatment, and this forest's is not.")
-    options = forest.score_options(
-        {
-            "subset": subset,
-            "debiasing_weights": debiasing_weights,
-            "compliance_score": compliance_score,
-            "num_trees_for_weights": num_trees_for_weights,
-        }
-    )
+    scoring = ("subset", "debiasing_weights", "compliance_score", "num_trees_for_weights")
+    options = forest.score_options({name: v for name, v in locals().items() if name in scoring})
     chosen = forest.positions_as_given(subset)
     if len(Rows.of(priorities)) == len(forest.index):
         ranks, names = _priorities(forest.rows(), priorities)
@@ -133,9 +127,10 @@ def rank_average_treatment_effect(
 
 
 def rank_average_treatment_effect_fit(
-    DR_scores: VectorLike,
+    DR_scores: TableLike | Scores,
     priorities: TableLike,
     *,
+    control: object = None,
     target: Target = "AUTOC",
     q: VectorLike | None = None,
     R: int = 200,
@@ -145,7 +140,7 @@ def rank_average_treatment_effect_fit(
 ) -> Rate:
     """The RATE of one ranking, or of two and their difference, from doubly robust scores.
 
-    DR_scores: each row's score for the effect, treated less control.
+    DR_scores: each row's score for the effect, or its scores under `control` and one other arm.
     priorities: one column or two, highest first. They must not come from these rows' outcomes.
     target: "AUTOC" stresses the top of the ranking, and "QINI" weighs it more evenly.
     q: the rising shares, ending at 1, at which the TOC curve is given. By default, tenths.
@@ -154,10 +149,10 @@ def rank_average_treatment_effect_fit(
 
     Rows of zero weight are left out.
     """
-    rows = Rows.of(DR_scores)
-    scores = rows.numbers(DR_scores, "DR_scores")
+    rows = Rows.of(DR_scores.values if isinstance(DR_scores, Scores) else DR_scores)
     ranks, names = _priorities(rows, priorities)
-    sample = Resampled.of(rows, sample_weights, clusters)
+    scores = rows.numbers(effects_of(rows, DR_scores, 1, control), "DR_scores")
+    sample = Resampled.of(rows, sample_weights, clusters, DR_scores)
     return _rate(
         "grf::rank_average_treatment_effect.fit",
         scores[sample.kept],
@@ -174,8 +169,8 @@ def rank_average_treatment_effect_fit(
 
 def _priorities(rows: Rows, priorities: TableLike) -> tuple[Floats, list[str]]:
     """One or two columns of numbers, and their names. An ordered category counts by its rank."""
-    is_vector = not hasattr(priorities, "columns") and np.ndim(priorities) == 1
-    if is_vector:
+    priorities = predicted_values(priorities)
+    if not hasattr(priorities, "columns") and np.ndim(priorities) == 1:
         column = rows.align(priorities, "priorities")
         frame = column.to_frame("priority" if column.name is None else column.name)
     else:
@@ -215,10 +210,7 @@ def _rate(
     **options: Any,
 ) -> Rate:
     check_choice("target", target, ("AUTOC", "QINI"))
-    check_replicates(R)
-    # grf draws every half-sample before it uses the first.
-    what = f"A RATE with {R:,} replicates on {len(ranks):,} rows"
-    require_memory(2 * R * len(ranks), what, "Lower R.")
+    check_replicates(R, "A RATE", len(ranks), 2)  # grf draws every half-sample before using one.
     seed = choose_seed(seed) & R_INTEGER_MAX
     if q is not None:
         options["q"] = _shares(q)

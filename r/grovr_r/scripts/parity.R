@@ -102,8 +102,8 @@ checks <- alist(
     get_scores(instrumental, num.trees.for.weights = 50)
   ),
   double_robust_scores = c(
-    double_robust_scores(causal), double_robust_scores(multi_arm), double_robust_scores(survival),
-    seeded(double_robust_scores(instrumental))
+    double_robust_scores(causal), double_robust_scores(multi_arm),
+    double_robust_scores(survival)[, 2], get_scores(instrumental)
   ),
   native_scores = double_robust_scores(causal),
   conditional_means = c(conditional_means(causal), conditional_means(multi_arm)),
