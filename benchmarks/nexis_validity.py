@@ -164,9 +164,9 @@ def two_modifiers(rng, n, strength, proxies=0, spread=0.5, noise=gaussian):
     return {"Z": Z, "Y": Y, "W": W}
 
 
-def selects(trial, **options):
+def selects(trial, alpha=ALPHA, **options):
     """Whether the forward step admits anything, which a false certification needs."""
-    result = grovr.nexis(**trial, alpha=ALPHA, max_selected=1, **options)
+    result = grovr.nexis(**trial, alpha=alpha, max_selected=1, **options)
     return bool(result.modifiers)
 
 

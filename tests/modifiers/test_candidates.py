@@ -94,8 +94,16 @@ def test_two_columns_of_scores_are_control_and_treated(trial):
     Z, Y, W = trial
     scores = pd.DataFrame({"control": 2 * (1 - W) * Y, "treated": 2 * W * Y})
     expected = grovr.nexis(Z, scores=scores["treated"] - scores["control"])
-    for given in (scores, scores.to_numpy(), scores[["treated", "control"]]):
+    for given in (
+        scores,
+        scores.to_numpy(),
+        scores[["treated", "control"]].rename(columns=str.title),
+    ):
         assert_same(grovr.nexis(Z, scores=given), expected)
+    unclear = scores.set_axis(["old", "new"], axis=1).iloc[:, ::-1]
+    assert_same(grovr.nexis(Z, scores=unclear, control="OLD"), expected)
+    with pytest.raises(grovr.InputError, match="Name it in control="):
+        grovr.nexis(Z, scores=unclear)
 
 
 def test_strata_with_one_arm_are_left_out_with_a_warning(trial):

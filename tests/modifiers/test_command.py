@@ -113,7 +113,7 @@ def test_scores_can_be_fitted(people):
 def test_the_summary_table_and_figures_are_written(people, tmp_path):
     result = run(f"{TRIAL} --table sites.npz --key site --out found.csv --plots figures")
     assert "hypotheses" in result.stdout and "Marginal screening of 12" in result.stdout
-    assert "left out" in result.stderr
+    assert "Left out" in result.stderr
     assert pd.read_csv("found.csv")["modifier"].tolist() == ["atom_4"]
     assert len(list(tmp_path.glob("figures/nexis-*.png"))) == 3
 

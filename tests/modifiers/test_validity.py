@@ -23,10 +23,27 @@ def false_selections(name, runs, **options):
     return sum(simulations.selects(trial, **options) for trial in trials)
 
 
-@pytest.mark.parametrize("name", SCENARIOS)
-def test_robust_keeps_its_level(name):
-    runs = 20 if "cluster" in name else 50
-    assert not too_many(false_selections(name, runs), runs)
+# Designs on which the default test comes nearest to its level, so that a rise shows soonest.
+TIGHT = [
+    "Stress: Gaussian",
+    "Stress: All atoms inside a region with 1.5 times the SD",
+    "Stress: 20 atoms inside a region with twice the SD",
+    "Stress: Atoms that raise a binary outcome in both arms",
+    "Stress: Matched pairs as strata",
+]
+
+
+def test_robust_keeps_its_level_over_all_designs_together():
+    false = {name: false_selections(name, 8) for name in SCENARIOS}
+    assert not too_many(sum(false.values()), 8 * len(false))
+    assert max(false.values()) <= 3, false
+
+
+@pytest.mark.parametrize(("alpha", "keeps"), [(0.3, True), (0.6, False)])
+def test_the_pooled_level_holds_and_the_check_catches_a_doubled_one(alpha, keeps):
+    """At a wide level errors are common enough to count: 1 − exp(−0.3) of trials may have one."""
+    false = sum(false_selections(name, 40, alpha=alpha) for name in TIGHT)
+    assert (false / (40 * len(TIGHT)) <= 1 - np.exp(-0.3)) == keeps
 
 
 @pytest.mark.parametrize("name", ["Log-normal outcome", "20% treated, with twice the SD"])

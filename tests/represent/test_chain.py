@@ -106,7 +106,7 @@ def test_what_is_passed_on_holds_no_record_place_or_key(trial, saved):
         assert secret.encode() not in shared
     section, page = results["representation"], (folder / "report.html").read_text()
     assert section["published"] == [] and section["atoms"][0]["sheet"] is None
-    assert min(section["map"]["sites"]) >= 5 and (folder / "figures" / "map-1.png").exists()
+    assert min(section["map"]["sites"]) >= 10 and (folder / "figures" / "map-1.png").exists()
     assert "(model-labelled '<b>top</b> row') on the training rows" in describe(results)
     assert "&lt;b&gt;top&lt;/b&gt; row" in page and "Model-labelled" in page
 
@@ -196,7 +196,7 @@ def test_clusters_that_cut_through_sites_are_warned_of(trial, parts):
 
 
 @pytest.mark.parametrize("sites", [3, 12, 80, 2000])
-def test_a_shared_map_never_shows_fewer_than_five_sites(sites):
+def test_a_shared_map_never_shows_fewer_than_ten_sites(sites):
     random = np.random.default_rng(sites)
     places = random.normal([-1, 9], 0.7, (sites, 2))
     places[0] = np.nan
@@ -207,5 +207,5 @@ def test_a_shared_map_never_shows_fewer_than_five_sites(sites):
     for (x, y, share), count in zip(cells, drawn["sites"], strict=True):
         inside = active[(np.abs(places - [x, y]) < drawn["cell_degrees"] / 2).all(axis=1)]
         known = inside[~np.isnan(inside)]
-        assert len(inside) == count >= 5
-        assert share == pytest.approx(known.mean()) if len(known) >= 5 else np.isnan(share)
+        assert len(inside) == count >= 10
+        assert share == pytest.approx(known.mean()) if len(known) >= 10 else np.isnan(share)

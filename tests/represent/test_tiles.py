@@ -82,9 +82,9 @@ def test_water_with_negative_reflectance_stays_in_range(tmp_path):
     ("bands", "options", "message"),
     [
         (collection2(FIELD), LANDSAT8, "6 bands cannot be told apart"),
-        (collection2(FIELD), {}, "give --sensor"),
-        (COLLECTION1.astype(np.uint16), LANDSAT7, "give --scale"),
-        (COLLECTION1, LANDSAT7, "give --scale"),
+        (collection2(FIELD), {}, "give sensor="),
+        (COLLECTION1.astype(np.uint16), LANDSAT7, "give scale="),
+        (COLLECTION1, LANDSAT7, "give scale="),
         (collection2(FIELD) * 0, LANDSAT7, "no pixel has data"),
         (FIELD[:4], {"bands": POSITIONS}, "no band 6"),
     ],

@@ -1,6 +1,6 @@
 """`grovr represent`: from images, tiles and text to candidates, labels and a rule."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -15,17 +15,9 @@ from grovr.cli.represent_options import (
     OBSERVATIONS,
     TEXT_TABLE,
     TILE_FORMAT,
-    join_rows,
-    open_embeddings,
-    open_labeller,
-    open_model,
-    open_observations,
-    open_tiles,
 )
 from grovr.cli.study import JSON, OVERWRITE, load_inputs, show, study_options
-
-if TYPE_CHECKING:
-    from grovr.core.files import Json
+from grovr.core.files import refuse_to_overwrite, to_json
 
 MIN_ACTIVE = click.option(
     "--min-active",
@@ -65,6 +57,7 @@ def embed(batch_size: int, read: Read, emit: Emit, **given: Any) -> None:
     """
     import pandas as pd
 
+    from grovr.commands.represent import open_model, open_observations
     from grovr.io.write import table_format
     from grovr.represent.embedding import embed_batches, write_parquet
 
@@ -92,6 +85,7 @@ def indices(read: Read, emit: Emit, **given: Any) -> None:
     Example:
       grovr represent indices tiles --sensor landsat8 --out indices.csv
     """
+    from grovr.commands.represent import join_rows, open_tiles
     from grovr.represent.spectral import spectral_indices
 
     emit(join_rows(spectral_indices(open_tiles(given)), given, read))
@@ -121,7 +115,7 @@ def train(pool: str, out: str, as_json: bool, read: Read, **given: Any) -> None:
     Example:
       grovr represent train pool.parquet --atoms 1024 --k 25 --out dictionary.npz
     """
-    from grovr.core.files import refuse_to_overwrite, to_json
+    from grovr.commands.represent import open_embeddings
     from grovr.represent.training import train_sae
 
     refuse_to_overwrite(out, pool)
@@ -150,30 +144,17 @@ def encode(
     Example:
       grovr represent encode dictionary.npz embeddings.parquet --out codes.npz
     """
-    from grovr.core.files import refuse_to_overwrite
-    from grovr.represent.codes import active_atoms, codes_frame, save_codes
-    from grovr.represent.dictionary import load_dictionary
+    from grovr.commands.represent import encode_file
 
-    sparse = out is not None and out.lower().endswith(".npz")
-    if sparse and (given["join"] or as_json):
-        raise click.UsageError("--join and --json need a table: end --out in .csv or .parquet.")
     if out is not None:
         refuse_to_overwrite(out, dictionary, embeddings)
-    learned, source = load_dictionary(dictionary), open_embeddings(embeddings, given, read)
-    if given["join"] and source.ids is None:
-        raise click.UsageError("--join needs embeddings that have ids.")
-    codes, fit = learned.encode(source), learned.evaluate(source)
-    atoms = given["atoms"] or active_atoms(codes, min_active=given["min_active"])
-    click.echo(
-        f"Kept {len(atoms):,} of {learned.atoms:,} atoms; {fit.dead_atoms:,} are never active "
-        f"here. The codes explain {fit.explained_variance:.1%} of the variance.",
-        err=True,
-    )
-    if sparse and out is not None:
-        save_codes(codes, atoms, out, ids=source.ids)
-    else:
-        ids = None if source.ids is None else source.ids.rename(source.ids.name or "id")
-        Emit(out, as_json)(join_rows(codes_frame(codes, atoms, ids=ids), given, read))
+    sparse = out if out and out.lower().endswith(".npz") else None
+    if sparse and (given["join"] or as_json):
+        raise click.UsageError("--join and --json need a table: end --out in .csv or .parquet.")
+    note, table = encode_file(dictionary, embeddings, sparse, given, read)
+    click.echo(note, err=True)
+    if table is not None:
+        Emit(out, as_json)(table)
 
 
 @represent.command()
@@ -198,40 +179,18 @@ def interpret(
       grovr represent interpret dictionary.npz embeddings.parquet --atoms atom_12 \\
         --images photos --out sheets
     """
-    from pathlib import Path
+    from grovr.commands.represent import interpret_atoms
 
-    from grovr.core.files import to_json, write_json
-    from grovr.represent import LabelError, codes_frame, exhibit, load_dictionary
-
-    labeller, source = open_labeller(given), open_embeddings(embeddings, given, read)
-    if (observations := open_observations(given, read)) is None:
-        raise click.UsageError("Give --images, --tiles or --texts.")
-    if (source.ids is not None) != observations.has_ids:
-        raise click.UsageError("Embeddings (--id) and observations (--key) must both have ids.")
-    codes = codes_frame(load_dictionary(dictionary).encode(source), given["atoms"], ids=source.ids)
-    if source.ids is not None:
-        observations = observations.select(source.ids)
-    exhibits = [
-        exhibit(observations, codes[name].to_numpy(), name=str(name), shown=given["shown"])
-        for name in codes
-    ]
-    Path(out).mkdir(mode=0o700, parents=True, exist_ok=True)
-    found: list[Json] = []
-    for shown in exhibits:
-        shown.save(path := Path(out) / f"{shown.name}{shown.ending}")
-        try:
-            label = labeller.label(shown) if labeller else None
-        except LabelError as error:
-            label = None
+    found = []
+    for path, label, error in interpret_atoms(dictionary, embeddings, out, given, read):
+        found.append({"atom": path.stem, "file": str(path), "label": label and label.to_dict()})
+        if error:
             click.echo(f"Error: {error}", err=True)
-        if label:
-            write_json({"format": 1, **label.to_dict()}, path.with_suffix(".json"))
-        found.append({"atom": shown.name, "file": str(path), "label": label and label.to_dict()})
         if not as_json:
             click.echo(f"{path}: {label}. {label.description}" if label else path)
     if as_json:
         click.echo(to_json(found))
-    if labeller and not all(entry["label"] for entry in found):
+    if given["label_url"] and not all(entry["label"] for entry in found):
         click.get_current_context().exit(1)
 
 
@@ -269,40 +228,11 @@ def study(options: dict[str, Any], as_json: bool, read: Read, **given: Any) -> N
         --embeddings sites.parquet --pool country.parquet --coordinates lon,lat \\
         --treatment w --outcomes income --covariates age,sex --out results
     """
-    from grovr.core.columns import find
+    from grovr.commands.represent import run_study_chain
     from grovr.report.representation import describe
-    from grovr.represent import Texts, run_chain
 
-    labeller, data, key, text = open_labeller(given), given["data"], given["key"], given["text"]
-    table, spec = load_inputs(data, options, read)
-    if key or text or given["coordinates"]:
-        reading = options.get("reading", {})
-        extra = read(data, columns=given["coordinates"] or (), text_columns=[key, text], **reading)
-        table = table.join(extra[extra.columns.difference(table.columns)])
-    if text and (given["images"] or given["tiles"]):
-        raise click.UsageError("Give one of --images, --tiles and --text.")
-    observations = open_observations(given | {"texts": None, "text": None}, read)
-    embeddings, pool = (
-        given[name] and open_embeddings(given[name], given, read) for name in ("embeddings", "pool")
-    )
-    if key is None and (observations or getattr(embeddings, "ids", None) is not None):
-        raise click.UsageError("Give --key, the column that holds each row's observation id.")
-    if text:
-        texts = table[find(table, text)]
-        observations = Texts.from_columns(texts, table[find(table, key)]) if key else Texts(texts)
-    passed = ("pooling", "dictionary", "atoms", "k", "min_active", "device", "coordinates")
-    finished = run_chain(
-        table,
-        key=key,
-        observations=observations,
-        model=open_model(given),
-        embeddings=embeddings,
-        pool=pool,
-        labeller=labeller,
-        publish=given["publish"] or (),
-        **{name: given[name] for name in (*passed, "out", "overwrite")},
-        **spec.to_dict(),
-    )
+    table, spec = load_inputs(given["data"], options, read)
+    finished = run_study_chain(table, spec, options.get("reading", {}), given, read)
     if not as_json:
         click.echo(f"{describe(finished.results)}\n")
     show(finished, given["out"], as_json)

@@ -2,20 +2,11 @@
 
 import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
 
 import click
 
-from grovr.cli.options import COMMA_LIST, Command, Read
+from grovr.cli.options import COMMA_LIST, Command
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from grovr.represent import Embeddings, Labeller, Tiles
-    from grovr.represent.embedding import Model
-    from grovr.represent.observations import Observations
-
-type Given = dict[str, Any]
 type Decorator = Callable[[Command], Command]
 
 FILE = click.Path(exists=True, dir_okay=False)
@@ -97,80 +88,3 @@ JOIN = _together(
     click.option("--join", type=FILE, help="Add the columns to this table of people, by --key."),
     click.option("--key", metavar="COL", help="Its column of observation ids."),
 )
-
-
-def open_tiles(given: Given) -> "Tiles":
-    from grovr.represent.tiles import Tiles
-
-    layout = {name: given[name] for name in ("sensor", "bands", "scale", "offset", "nodata")}
-    return Tiles(given["tiles"], **layout)
-
-
-def open_observations(given: Given, read: Read) -> "Observations | None":
-    from grovr.core.columns import find
-    from grovr.represent.observations import Images, Texts
-
-    if sum(given[name] is not None for name in ("images", "tiles", "texts")) > 1:
-        raise click.UsageError("Give one of --images, --tiles and --texts.")
-    if bool(given["texts"]) != bool(given["text"]):
-        raise click.UsageError("Give --texts FILE and --text COL together.")
-    if given["texts"]:
-        table = read(given["texts"], columns=(), text_columns=[given["text"], given["key"]])
-        texts = table[find(table, given["text"])]
-        if given["key"] is None:
-            return Texts(texts.tolist())
-        return Texts.from_columns(texts, table[find(table, given["key"])])
-    if given["tiles"]:
-        return open_tiles(given)
-    return Images(given["images"]) if given["images"] else None
-
-
-def open_model(given: Given) -> "Model | None":
-    import runpy
-
-    model: Model | None = given["model"]
-    if given["function"]:
-        file, _, name = given["function"].rpartition(":")
-        if model or not file.endswith(".py"):
-            raise click.UsageError("Give either --model, or --function as FILE.py:NAME.")
-        if not callable(model := runpy.run_path(str(FILE.convert(file, None, None))).get(name)):
-            raise click.UsageError(f"'{file}' defines no function '{name}'.")
-    return model
-
-
-def open_embeddings(path: str, given: Given, read: Read) -> "Embeddings":
-    from grovr.represent.vectors import read_embeddings
-
-    # The reading options describe the table of people or texts, when there is one.
-    if any(given.get(table) for table in ("data", "join", "texts")):
-        read = Read({})
-    columns = given["columns"] or ()
-    return read_embeddings(path, id_column=given["id_column"], columns=columns, read=read)
-
-
-def open_labeller(given: Given) -> "Labeller | None":
-    names = ("label_url", "label_model", "label_context", "label_timeout", "key_variable")
-    options = {n.removeprefix("label_"): given[n] for n in names if given[n] is not None}
-    if not options:
-        return None
-    if not {"url", "model"} <= set(options):
-        raise click.UsageError("Labels need --label-url and --label-model. There is no default.")
-    from grovr.represent.labels import Labeller
-
-    return Labeller(**options)
-
-
-def join_rows(columns: "pd.DataFrame", given: Given, read: Read) -> "pd.DataFrame":
-    """The table of --join with each row's observation's columns added, or just the columns."""
-    from grovr.core.columns import find, listing
-    from grovr.modifiers.ids import locate
-
-    if bool(given["join"]) != bool(given["key"]):
-        raise click.UsageError("Give --join FILE and --key COL together.")
-    if not given["join"]:
-        return columns
-    table = read(given["join"], text_columns=[given["key"]])
-    if clashing := [name for name in columns if name in table]:
-        raise click.UsageError(f"'{given['join']}' already has the columns {listing(clashing)}.")
-    positions = locate(table[find(table, given["key"])], columns.index, "observation")
-    return table.join(columns.iloc[positions].set_axis(table.index))

@@ -8,7 +8,9 @@ import pandas as pd
 
 from grovr.core.arrays import Floats, Ints, TableLike
 from grovr.core.errors import GrovrWarning, InputError
+from grovr.core.scores import Scores
 from grovr.data.inputs import Rows
+from grovr.data.scores import as_scores
 from grovr.modifiers import tables
 from grovr.modifiers.pool import Pool
 from grovr.modifiers.trial import Trial
@@ -34,7 +36,13 @@ def prepare(
                 "Scores already allow for the design, so before= and strata= do not apply. Fit "
                 "the scores on the change in the outcome, with the strata among the covariates."
             )
-        outcome, treatment = _effect_scores(rows, scores), None
+        outcome, treatment = _effect_scores(rows, scores, roles.get("control")), None
+        if isinstance(scores, Scores):
+            sample = scores.sample
+            if clusters is None and np.bincount(sample.clusters).max() > 1:
+                clusters = sample.clusters
+            if sample_weights is None and np.ptp(sample.weights):
+                sample_weights = sample.weights
     elif Y is None or W is None:
         raise InputError("NEXIS needs the outcome Y and the treatment W, or else scores=.")
     else:
@@ -55,24 +63,19 @@ def prepare(
         outcome[used],
         None if treatment is None else treatment[used],
         weights[used] / weights[used].mean() if len(used) else weights,
-        _recode(groups, used),
-        _recode(blocks, used),
+        *(None if codes is None else pd.factorize(codes[used])[0] for codes in (groups, blocks)),
     )
     _check(trial)
     return trial, Pool(parts, trial.clusters, min_active, atoms=atoms)
 
 
-def _effect_scores(rows: Rows, scores: TableLike) -> Floats:
-    if np.ndim(scores) != 2:
+def _effect_scores(rows: Rows, scores: TableLike | Scores, control: object) -> Floats:
+    if not isinstance(scores, Scores) and np.shape(scores)[1:] in ((), (1,)):
         return rows.numbers(scores, "Scores")
-    matrix, labels = rows.matrix(scores, "Scores")
-    if labels == ["treated", "control"]:
-        matrix = matrix[:, ::-1]
-    if matrix.shape[1] > 2:
-        raise InputError(
-            f"Scores have {matrix.shape[1]} columns. Give one of effects, or two: control, treated."
-        )
-    return matrix[:, 0] if matrix.shape[1] == 1 else matrix[:, 1] - matrix[:, 0]
+    benefits = as_scores(rows, scores, control=control, name="Scores").benefits
+    if benefits.shape[1] > 2:
+        raise InputError(f"Scores have {benefits.shape[1]} columns. Give one of effects, or two.")
+    return rows.numbers(benefits[:, 1], "Scores")
 
 
 def _site_clusters(parts: list[tables.Columns]) -> Ints | None:
@@ -123,10 +126,6 @@ def _balanced(weights: Floats, treatment: Floats, strata: Ints) -> Floats:
     overall = treated[mixed].sum() / (treated + control)[mixed].sum()
     balance = np.where(treatment == 1, (1 - share) / (1 - overall), share / overall)
     return np.asarray(weights * balance * mixed[strata])
-
-
-def _recode(codes: Ints | None, used: Ints) -> Ints | None:
-    return None if codes is None else pd.factorize(codes[used])[0]
 
 
 def _check(trial: Trial) -> None:

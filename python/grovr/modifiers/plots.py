@@ -3,10 +3,18 @@
 import math
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from grovr.core.files import Json
-from grovr.display.plotting import BLUE, GREY, ORANGE, VERMILION, axes, literal
+from grovr.display.plotting import (
+    BLUE,
+    GREY,
+    ORANGE,
+    VERMILION,
+    axes,
+    draw_interval,
+    label_rows,
+    literal,
+    zero_line,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -18,8 +26,7 @@ def _lines(ax: "Axes | None", labels: list[str], title: str, height: float) -> "
     """Axes with a labelled line for each item, from the top down."""
     ax = axes(ax, (7.2, 1.9 + height * max(len(labels), 1)))
     ax.set_title(title, loc="left")
-    ax.set_yticks(range(len(labels)), [literal(label, 36) for label in labels])
-    ax.set_ylim(max(len(labels), 1) - 0.4, -0.6)
+    label_rows(ax, [literal(label, 36) for label in labels])
     if not labels:
         ax.set_xticks([])
         ax.text(0.5, 0.5, "None found", ha="center", va="center", transform=ax.transAxes)
@@ -48,16 +55,13 @@ def plot_effects(result: Json, ax: "Axes | None" = None) -> "Axes":
     labels = [f"{m['name']}: {m[side]['condition']} (n = {m[side]['n']:,})" for m, side in groups]
     ax = _lines(ax, labels, "Subgroup effects, estimated after selection", 0.4)
     for line, (modifier, side) in enumerate(groups):
-        figures = [modifier[side][name] for name in ("estimate", "ci_low", "ci_high")]
-        estimate, low, high = np.array(figures, dtype=float)
         colour, inside = COLOURS[modifier["status"]], side == "inside"
-        ax.plot([low, high], [line, line], color=colour)
         label, fill = (modifier["status"], colour) if inside else (None, "white")
-        ax.plot(estimate, line, "o", color=colour, markerfacecolor=fill, label=label)
+        draw_interval(ax, line, modifier[side], colour, markerfacecolor=fill, label=label)
         if inside and line:
             ax.axhline(line - 0.5, color=GREY, linewidth=0.3)
     if groups:
-        ax.axvline(0, color=GREY, linewidth=0.8, zorder=0)
+        zero_line(ax)
         ax.set_xlabel("Average effect, with 95% interval")
         _legend(ax)
     return ax

@@ -11,8 +11,10 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from grovr.core.files import Json, plain
+from grovr.core.formats import Format
 from grovr.core.result import Result
 from grovr.modifiers.evidence import Evidence
+from grovr.modifiers.plots import plot_effects, plot_path, plot_screening
 from grovr.modifiers.search import Step, Stop, Tester, false_discovery_level
 from grovr.modifiers.subgroups import Subgroup
 
@@ -25,6 +27,7 @@ CAUTION = (
     "narrow."
 )
 STRONGEST = 25
+NEXIS = Format("NEXIS result", 1)
 
 
 def _table(records: list[Json], columns: list[str], index: list[str]) -> pd.DataFrame:
@@ -247,20 +250,14 @@ class NexisResult(Result):
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The subgroup effects with their intervals."""
-        from grovr.modifiers.plots import plot_effects
-
         return plot_effects(self.to_dict(), ax)
 
     def plot_path(self, ax: "Axes | None" = None) -> "Axes":
         """Each step's evidence beside its gate, and what was left of it at certification."""
-        from grovr.modifiers.plots import plot_path
-
         return plot_path(self.to_dict(), ax)
 
     def plot_screening(self, ax: "Axes | None" = None) -> "Axes":
         """The strongest candidates of marginal screening, marked by what NEXIS made of them."""
-        from grovr.modifiers.plots import plot_screening
-
         return plot_screening(self.to_dict(), ax)
 
     def summary(self) -> str:

@@ -7,9 +7,12 @@ from dataclasses import replace
 from functools import partial
 from typing import Literal
 
+import numpy as np
+
 from grovr.core.arrays import Floats, TableLike, VectorLike
 from grovr.core.checks import check_choice, check_number
 from grovr.core.errors import GrovrWarning, InputError, LimitError
+from grovr.core.scores import Scores
 from grovr.modifiers.evidence import Conditional, ModifierTest
 from grovr.modifiers.gcm import GcmConditional
 from grovr.modifiers.inputs import prepare
@@ -34,7 +37,8 @@ def nexis(
     Y: VectorLike | None = None,
     W: VectorLike | None = None,
     *,
-    scores: TableLike | None = None,
+    scores: TableLike | Scores | None = None,
+    control: object = None,
     before: VectorLike | None = None,
     clusters: VectorLike | None = None,
     strata: VectorLike | None = None,
@@ -62,7 +66,8 @@ def nexis(
         Y: The outcome.
         W: The randomised treatment: 0/1, true/false or yes/no.
         scores: For observational data, doubly robust scores in place of Y and W: a vector of
-            effects, or the control and treated columns of `double_robust_scores()`.
+            effects, a column for each arm as from `double_robust_scores()`, or a `Scores`.
+        control: The control's column of `scores`, where the names leave it in doubt.
         before: The outcome before treatment. Its change is then analysed.
         clusters: Each row's cluster. By default its site, if candidates are joined by key.
         strata: Each row's randomisation stratum, entered as fixed effects. Except in the
@@ -82,13 +87,26 @@ def nexis(
         seed: Seeds the folds of "gcm". The other tests are not random.
     """
     check_number("seed", seed, 0, whole=True)
-    _check_options(alpha, test, gate, rho, min_active, max_selected)
+    check_number("alpha", alpha, 0, 1, strict=True)
+    if not callable(test):
+        check_choice("test", test, ("robust", "linear", "gcm"))
+    check_choice("gate", gate, ("bonferroni", "fdr"))
+    if rho is not None:
+        check_number("rho", rho, 0, 1)
+    check_number("min_active", min_active, 1, whole=True)
+    check_number("max_selected", max_selected, 1, whole=True)
+    if max_selected > MOST_SELECTED:
+        raise LimitError(
+            f"max_selected can be at most {MOST_SELECTED}, as the time to certify doubles with "
+            f"each modifier; got {max_selected}."
+        )
     atoms = test != "linear" if atoms is None else atoms
     trial, pool = prepare(
         Z,
         Y=Y,
         W=W,
         scores=scores,
+        control=control,
         before=before,
         clusters=clusters,
         strata=strata,
@@ -128,7 +146,7 @@ def nexis(
         "n": len(trial),
         "clusters": None if trial.clusters is None else int(trial.clusters.max()) + 1,
         "strata": None if trial.strata is None else int(trial.strata.max()) + 1,
-        "weighted": sample_weights is not None,
+        "weighted": sample_weights is not None or bool(np.ptp(trial.weights) and strata is None),
         "outcome": "scores" if scores is not None else "level" if before is None else "change",
         "test": test if isinstance(test, str) else getattr(test, "__name__", "custom"),
         "alpha": alpha,
@@ -144,24 +162,6 @@ def nexis(
     return NexisResult(
         modifiers, pool.set_aside, len(pool), stopped, settings, tuple(steps), tester
     )
-
-
-def _check_options(
-    alpha: float, test: object, gate: str, rho: float | None, min_active: int, max_selected: int
-) -> None:
-    check_number("alpha", alpha, 0, 1, strict=True)
-    if not callable(test):
-        check_choice("test", test, ("robust", "linear", "gcm"))
-    check_choice("gate", gate, ("bonferroni", "fdr"))
-    if rho is not None:
-        check_number("rho", rho, 0, 1)
-    check_number("min_active", min_active, 1, whole=True)
-    check_number("max_selected", max_selected, 1, whole=True)
-    if max_selected > MOST_SELECTED:
-        raise LimitError(
-            f"max_selected can be at most {MOST_SELECTED}, as the time to certify doubles with "
-            f"each modifier; got {max_selected}."
-        )
 
 
 def _bind(
@@ -184,7 +184,7 @@ def _check_randomised(trial: Trial, pool: Pool) -> None:
         raise InputError(
             f"Treatment depends on {pool.labels[found[0]]!r} (t = {found[1].statistic:.1f}), so "
             "it does not look randomised, and confounding would pass for effect modification. "
-            "For observational data, give doubly robust scores (scores= in Python; --scores or "
-            "--adjust-for). If it was assigned by cluster or within strata, name them. If you "
-            "know the design, overrule this with assume_randomised=True (--assume-randomised)."
+            "For observational data, give scores=, or fit them on the confounders. If it was "
+            "assigned by cluster or within strata, name them. If you know the design, overrule "
+            "this with assume_randomised=True."
         )

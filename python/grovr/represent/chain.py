@@ -7,17 +7,17 @@ from concurrent.futures import Executor
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
+from grovr.core.arms import TWO_ARMS
 from grovr.core.arrays import TableLike
 from grovr.core.checks import check_choice, check_number
 from grovr.core.columns import find, listing
 from grovr.core.errors import GrovrWarning, InputError, InputTypeError
 from grovr.core.files import Json, PathLike
+from grovr.core.scores import Scores
 from grovr.data.inputs import as_frame
-from grovr.modifiers.selection import nexis
-from grovr.report import write_report
+from grovr.report.page import write_report
 from grovr.represent.candidates import represent_sites
 from grovr.represent.codes import MIN_ACTIVE
 from grovr.represent.dictionary import Dictionary
@@ -28,6 +28,7 @@ from grovr.represent.section import PUBLISHABLE, Section, map_layers, selected_a
 from grovr.represent.sites import Sites, positions
 from grovr.study.design import Design, prepare
 from grovr.study.folder import check_folder
+from grovr.study.modifiers import find_modifiers
 from grovr.study.run import run_design
 from grovr.study.spec import StudySpec
 from grovr.study.study import Study
@@ -166,19 +167,9 @@ def _split_sites(rows: pd.DataFrame, sites: Sites, cluster: str | None) -> list[
 
 def _discover(design: Design, outcome: str, scored: pd.DataFrame) -> Json | None:
     """The study's own search, on every row."""
-    observed = design.observed(outcome)
-    sample = design.sample(observed)
-    try:
-        return nexis(
-            design.inputs.loc[observed, list(design.spec.policy_covariates)],
-            scores=scored[["control", "treated"]].to_numpy(),
-            clusters=None if design.clusters is None else sample.clusters,
-            sample_weights=sample.weights if np.ptp(sample.weights) else None,
-            alpha=design.spec.alpha,
-        ).to_dict()
-    except InputError as error:
-        warnings.warn(f"No discovery for {outcome!r}. {error}", GrovrWarning, stacklevel=3)
-        return None
+    rows = design.observed(outcome)
+    scores = Scores(scored[list(TWO_ARMS)].to_numpy(), TWO_ARMS, design.sample(rows))
+    return find_modifiers(design, rows, scores)
 
 
 def _private_files(study: Study, section: Section) -> dict[str, bytes]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import coo_array, save_npz
 
 from grovr.core.arrays import Ints, VectorLike
 from grovr.core.checks import check_number
@@ -40,8 +41,6 @@ def atom_numbers(atoms: Atoms, count: int) -> list[int]:
 
 def active_atoms(codes: Any, *, min_active: int = MIN_ACTIVE, sites: VectorLike = None) -> Ints:
     """The atoms that are active in at least `min_active` rows, or distinct `sites` of the rows."""
-    from scipy.sparse import coo_array
-
     check_number("min_active", min_active, 0, whole=True)
     rows, atoms = coo_array(codes).nonzero()
     site = Rows.of(codes).clusters(sites, "sites")
@@ -56,7 +55,7 @@ def codes_frame(codes: Any, atoms: Atoms, *, ids: pd.Index | None = None) -> pd.
     if codes.shape[0] * len(numbers) > MAX_CELLS:
         raise LimitError(
             f"A table of {codes.shape[0]:,} rows by {len(numbers):,} atoms is past the limit of "
-            f"{MAX_CELLS:,} cells. Raise --min-active, or give the sparse codes to grovr.nexis."
+            f"{MAX_CELLS:,} cells. Raise min_active, or give the sparse codes to grovr.nexis."
         )
     values = codes[:, numbers].astype(np.float64).toarray()
     return pd.DataFrame(values, index=ids, columns=[atom_name(n) for n in numbers], copy=False)
@@ -64,8 +63,6 @@ def codes_frame(codes: Any, atoms: Atoms, *, ids: pd.Index | None = None) -> pd.
 
 def save_codes(codes: Any, atoms: Atoms, path: PathLike, *, ids: pd.Index | None = None) -> None:
     """Write the chosen atoms in SciPy's sparse .npz layout, with `names` and `ids` beside them."""
-    from scipy.sparse import save_npz
-
     numbers = atom_numbers(atoms, codes.shape[1])
     labels = {"names": [atom_name(number) for number in numbers]}
     if ids is not None:

@@ -5,10 +5,11 @@ import zipfile
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from io import BytesIO
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array, vstack
 
 from grovr.core.arrays import Bools, Ints
 from grovr.core.columns import listing, name_key
@@ -17,9 +18,6 @@ from grovr.core.files import Json, PathLike, write_atomically
 from grovr.core.formats import Format
 from grovr.core.result import Result
 from grovr.represent.vectors import Embeddings, Singles, read_embeddings
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 DICTIONARY = Format("dictionary", 1)
 ARRAYS = ("mean", "scale", "encoder", "bias", "decoder", "centre")
@@ -67,13 +65,11 @@ class Weights:
     def dimensions(self) -> int:
         return len(self.mean)
 
-    def encode(self, embeddings: Any) -> "csr_array":
+    def encode(self, embeddings: Any) -> csr_array:
         """The codes: a row for each observation with at most k positive entries.
 
         `embeddings` is anything that `read_embeddings` takes.
         """
-        from scipy.sparse import vstack
-
         return vstack([codes for _, codes in self._encoded(read_embeddings(embeddings))], "csr")
 
     def evaluate(self, embeddings: Any) -> Fit:
@@ -91,9 +87,7 @@ class Weights:
         explained = float(1 - error / variance) if variance > 1e-9 * squares else np.nan
         return Fit(len(source), explained, int((~used).sum()), active / len(source))
 
-    def _encoded(self, source: Embeddings) -> Iterator[tuple[Singles, "csr_array"]]:
-        from scipy.sparse import csr_array
-
+    def _encoded(self, source: Embeddings) -> Iterator[tuple[Singles, csr_array]]:
         order = self._column_order(source)
         for block in source.blocks():
             inputs = (block[:, order] - self.mean) / self.scale - self.centre
@@ -185,18 +179,16 @@ def load_dictionary(path: PathLike) -> Dictionary:
     """Open a saved dictionary. No code in the file is run."""
     try:
         with open(path, "rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as saved:
-            if (version := int(saved["format"])) <= DICTIONARY.number:
-                return _rebuild(json.loads(str(saved["header"])), saved)
+            DICTIONARY.check(int(saved["format"]), path)
+            return _rebuild(json.loads(str(saved["header"])), saved)
+    except InputError:
+        raise
     except (FileNotFoundError, IsADirectoryError):
         raise InputError(f"There is no saved dictionary at '{path}'.") from None
     except (zipfile.BadZipFile, EOFError, KeyError, TypeError, ValueError) as error:
         raise InputError(
             f"'{path}' is not a dictionary saved by grovr, or is damaged ({error})."
         ) from None
-    raise InputError(
-        f"'{path}' is in format {version}, and this grovr reads up to format {DICTIONARY.number}. "
-        "Upgrade grovr to open it."
-    )
 
 
 def _rebuild(header: Json, saved: Any) -> Dictionary:

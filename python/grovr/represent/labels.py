@@ -14,10 +14,12 @@ from urllib.parse import urlsplit
 from grovr.core.checks import check_number
 from grovr.core.errors import GrovrError, InputError
 from grovr.core.files import Json
+from grovr.core.formats import Format
 from grovr.represent.exhibits import Exhibit, data_uri, grid
 from grovr.represent.extra import needs_extra
 
 KEY_VARIABLE = "GROVR_LABEL_KEY"
+LABEL = Format("label", 1)
 CONFIDENCES = ("low", "medium", "high")
 FIRST_WAIT, LONGEST_WAIT = 1.0, 60.0
 MAX_REPLY_BYTES = 2**20
@@ -85,7 +87,7 @@ class Labeller:
         check_number("timeout", self.timeout, 0, strict=True)
         check_number("retries", self.retries, 0, 20, whole=True)
         if not self.model:
-            raise InputError("Labelling needs the model's name on the server: give --label-model.")
+            raise InputError("Labelling needs the model's name on the server.")
         # These messages leave the address out, since it may be what holds a secret.
         try:
             address = urlsplit(self.url)
@@ -111,7 +113,7 @@ class Labeller:
         key = os.environ.get(self.key_variable, "").strip()
         if not key and self.key_variable != KEY_VARIABLE:
             # Not echoed: a common slip is to pass the key in place of its variable's name.
-            raise InputError("The environment variable named by --key-variable is not set.")
+            raise InputError("The environment variable named by key_variable is not set.")
         if not re.fullmatch(r"[!-~]*", key):
             raise InputError(f"{self.key_variable} holds spaces or characters that no key has.")
         return key

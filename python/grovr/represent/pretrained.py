@@ -66,7 +66,7 @@ class Pretrained:
             raise InputError(
                 f"The model '{self.name}' has no weights for {listing(sorted(absent), 3)}, so its "
                 "embeddings would be partly random. Use a complete checkpoint"
-                + (", or --pooling mean." if self.pooling == "model" else ".")
+                + (", or pooling='mean'." if self.pooling == "model" else ".")
             )
         self.is_dual = hasattr(model, "text_model") and hasattr(model, "vision_model")
         if model.config.is_encoder_decoder:
@@ -95,7 +95,7 @@ class Pretrained:
         if channels not in (3, bands):
             raise InputError(
                 f"The model '{self.name}' takes {channels} channels, but the "
-                f"{self.observations.kind}s have {bands}. Choose a tile's bands with --bands."
+                f"{self.observations.kind}s have {bands}. Choose a tile's bands with bands=."
             )
         self.takes_bands = channels != 3
         return transformers.AutoImageProcessor.from_pretrained(self.name, trust_remote_code=False)
@@ -134,7 +134,7 @@ class Pretrained:
         pooled: torch.Tensor | None = getattr(output, "pooler_output", None)
         if self.pooling == "model":
             if pooled is None:
-                raise InputError(f"'{self.name}' does no pooling of its own. Use --pooling mean.")
+                raise InputError(f"'{self.name}' does no pooling of its own. Use pooling='mean'.")
             return pooled.flatten(1)
         tokens: torch.Tensor = output.last_hidden_state
         if tokens.ndim == 4:  # A convolutional model: each place on its last map is a token.

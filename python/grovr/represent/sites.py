@@ -9,9 +9,10 @@ from grovr.core.arrays import Floats, Ints
 from grovr.core.columns import find
 from grovr.core.errors import InputError
 from grovr.core.files import Json
+from grovr.core.limits import FEWEST_PUBLISHED
 from grovr.data.inputs import Rows
 
-FEWEST_IN_CELL, SHARE_SHOWN = 5, 0.8
+SHARE_SHOWN = 0.8
 CELL_DEGREES = (0.05, 0.1, 0.25, 0.5, 1, 2, 5, 10, 30)
 
 
@@ -80,7 +81,7 @@ def positions(rows: pd.DataFrame, coordinates: tuple[str, str], sites: Sites) ->
 
 
 def site_map(places: Floats, layers: dict[str, Floats], *, exact: bool) -> Json:
-    """Each layer's value at every site, or else its mean over grid cells of five or more sites.
+    """Each layer's value at every site, or else its mean over grid cells of ten or more sites.
 
     The grid is the finest on which such cells hold most sites. Other cells are left out.
     """
@@ -93,10 +94,10 @@ def site_map(places: Floats, layers: dict[str, Floats], *, exact: bool) -> Json:
             spots, cell, counts = np.unique(
                 centres, axis=0, return_inverse=True, return_counts=True
             )
-            if counts[counts >= FEWEST_IN_CELL].sum() >= SHARE_SHOWN * located.sum():
+            if counts[counts >= FEWEST_PUBLISHED].sum() >= SHARE_SHOWN * located.sum():
                 break
-        cells, full = table.groupby(cell.ravel()), counts >= FEWEST_IN_CELL
-        table = cells.mean().where(cells.count() >= FEWEST_IN_CELL)[full]
+        cells, full = table.groupby(cell.ravel()), counts >= FEWEST_PUBLISHED
+        table = cells.mean().where(cells.count() >= FEWEST_PUBLISHED)[full]
         spots, counts = spots[full], counts[full]
     return {
         "cell_degrees": size,

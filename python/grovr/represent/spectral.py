@@ -25,7 +25,7 @@ def spectral_indices(tiles: Tiles) -> pd.DataFrame:
     if not isinstance(tiles, Tiles):
         raise InputTypeError("Spectral indices need Tiles(folder, sensor=...).")
     if absent := [name for name in NEEDED if name not in tiles.band_names]:
-        raise InputError(f"Spectral indices need the bands {listing(absent)}. Add them to --bands.")
+        raise InputError(f"Spectral indices need the bands {listing(absent)}. Add them to bands=.")
     rows = []
     with progress("Spectral indices", len(tiles)) as advance:
         for tile in tiles.read():

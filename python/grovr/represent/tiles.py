@@ -122,7 +122,7 @@ class Tiles(Observations):
                 return [held.index(name) + 1 for name in wanted]
         raise ValueError(
             f"its {count} bands cannot be told apart; give "
-            f"{'--sensor, or ' * (self._sensor is None)}--bands blue=1,green=2,red=3,…"
+            f"{'sensor=, or ' * (self._sensor is None)}each band's position in bands="
         )
 
     def example(self, loaded: Floats) -> "Image":
@@ -144,6 +144,6 @@ def _check_scale(pixels: Floats) -> None:
     typical = float(np.median(pixels))
     if not low <= typical <= high:
         raise ValueError(
-            f"its median reflectance comes to {typical:.3g}, outside 0 to 1; give --scale and "
-            "--offset (Collection 2: 0.0000275 and -0.2; Collection 1 and HLS: 0.0001 and 0)"
+            f"its median reflectance comes to {typical:.3g}, outside 0 to 1; give scale= and "
+            "offset= (Collection 2: 0.0000275 and -0.2; Collection 1 and HLS: 0.0001 and 0)"
         )

@@ -15,7 +15,9 @@ from numpy.typing import NDArray
 from grovr.core.arrays import Ints
 from grovr.core.columns import find, listing, matches, select
 from grovr.core.errors import InputError
-from grovr.data.inputs import as_frame, to_floats
+from grovr.data.inputs import as_frame
+from grovr.data.read import read_table
+from grovr.io.values import to_floats
 from grovr.modifiers.ids import locate
 
 type Singles = NDArray[np.float32]
@@ -98,8 +100,6 @@ def read_embeddings(
             return Embeddings(_map_array(path))
         if path.suffix.lower() in (".parquet", ".pq"):
             return _spool(_parquet_batches(path), id_column, columns)
-        from grovr.data import read_table
-
         wanted = [*columns, id_column] if columns and id_column else None
         frame = (read or read_table)(path, columns=wanted, text_columns=[id_column])
         found = _Layout.of(frame, id_column, columns)
@@ -199,8 +199,7 @@ def _refuse_stray_columns(table: pd.DataFrame) -> None:
         if ids or (mostly_numbered and not has_number):
             raise InputError(
                 f"Column {name!r} does not look like a dimension of the embeddings. Name the ids "
-                "with --id, or the dimensions with --columns (id_column= and columns= of "
-                "read_embeddings)."
+                "with id_column=, or the dimensions with columns=."
             )
 
 
