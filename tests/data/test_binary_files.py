@@ -99,7 +99,7 @@ SHEET = CLEAN.assign(y=CLEAN.y.map("{:.15g}".format).map(float))
     [(SHEET, {}), (SHEET, {"startrow": 3, "startcol": 2}), (SHEET.astype("str"), {})],
 )
 def test_a_workbook_gives_the_clean_files_result(table, place, tmp_path):
-    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+    with pd.ExcelWriter(tmp_path / "a.xlsx", engine="openpyxl") as book:
         table.to_excel(book, index=False, na_rep="NA" if place else "", **place)
         if place:
             book.sheets["Sheet1"]["A1"] = "Baseline survey"
@@ -114,7 +114,7 @@ def test_a_sheet_is_chosen_by_its_name_or_columns_and_never_guessed(tmp_path):
         SHEET[["age"]].to_excel(book, sheet_name="Wave 2", index=False)
     assert_same_as_clean(path, clean=SHEET, sheet="wave 1")
     assert read_table(path, columns=["y"])["y"].equals(SHEET.y)
-    with pytest.raises(InputError, match=r"'Notes', 'Wave 1', 'Wave 2'.*--sheet"):
+    with pytest.raises(InputError, match=r"'Notes', 'Wave 1', 'Wave 2'.*sheet="):
         read_table(path, columns=["age"])
 
 

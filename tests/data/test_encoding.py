@@ -85,13 +85,13 @@ def test_masked_and_structured_arrays_keep_their_mask_and_names():
         (["<LOD"] * 100 + [str(i / 7) for i in range(20)], "like numbers, but has '<LOD' in row 0"),
         ([f"{i} kg" for i in range(20)] * 10, "like numbers, but has '0 kg' in row 0"),
         (["2020-01-01", "soon", "2020-02-01"], "like dates, but has 'soon' in row 1"),
-        (["01/02/2020", "03/04/2020"], "like dates.*--date-format"),
+        (["01/02/2020", "03/04/2020"], "like dates.*date_format="),
         ([f"P{i}" for i in range(30)], "like an id.*'P0' in row 0"),
         ([f"{i:05}" for i in range(200)] * 5, "like an id"),
     ],
 )
 def test_misleading_text_is_refused_unless_declared_categorical(values, message):
-    with pytest.raises(InputError, match=f"Column 'x' looks {message}.*--categorical"):
+    with pytest.raises(InputError, match=f"Column 'x' looks {message}.*categorical="):
         Encoding.fit({"x": values})
     (column,) = Encoding.fit({"x": values}, categorical=["x"]).columns
     assert (column.kind, len(column.levels)) == ("category", len(set(values)))

@@ -67,7 +67,7 @@ def test_what_is_not_a_number_is_refused_with_its_row(values, message):
 
 
 def test_a_yes_no_outcome_coded_1_2_keeps_its_sign():
-    with pytest.warns(GrovrWarning, match="--numeric"):
+    with pytest.warns(GrovrWarning, match="numeric="):
         assert list(rows().numbers(labelled([1, 2, 1], {1: "Yes", 2: "No"}), "Y")) == [1, 0, 1]
 
 
@@ -125,7 +125,7 @@ def test_treatment_codings_give_the_same_arms(values, options):
     [[-1, 1, 1], [1, 2, 2], list("abb"), labelled([0, 1, 1], {0: "Treated", 1: "Control"})],
 )
 def test_other_two_valued_treatments_ask_for_the_treated_level(values):
-    with pytest.raises(InputError, match="--treated"):
+    with pytest.raises(InputError, match="treated="):
         rows().treatment(values, allow_continuous=True)
 
 

@@ -83,10 +83,10 @@ def test_gzip_gives_the_clean_files_result(file):
 @pytest.mark.parametrize(
     ("content", "message", "options"),
     [
-        (csv().encode("cp1252"), "Line 2 .*--encoding windows-1252", {"encoding": "windows-1252"}),
-        (csv().encode("utf-16-le"), "--encoding", {"encoding": "utf-16le"}),
-        (csv() + "Total,16,,,,,,\n", "Row 26 reads 'Total'.*--last-row 25", {"last_row": 25}),
-        (csv() + "Source: the ministry\n", "Row 26 has 1 field.*--last-row", {"last_row": 25}),
+        (csv().encode("cp1252"), "Line 2 .*encoding='windows-1252'", {"encoding": "windows-1252"}),
+        (csv().encode("utf-16-le"), "encoding=", {"encoding": "utf-16le"}),
+        (csv() + "Total,16,,,,,,\n", "Row 26 reads 'Total'.*last_row=25", {"last_row": 25}),
+        (csv() + "Source: the ministry\n", "Row 26 has 1 field.*last_row=", {"last_row": 25}),
     ],
     ids=["windows", "utf-16 unmarked", "total", "footnote"],
 )
@@ -110,7 +110,7 @@ def test_a_refusal_names_the_option_that_settles_it(content, message, options, f
     ],
 )
 def test_an_ambiguous_value_is_never_guessed(content, option, readings, file):
-    with pytest.raises(InputError, match=f"'x' has .* in row 2.*--{option.replace('_', '-')}"):
+    with pytest.raises(InputError, match=f"'x' has .* in row 2.*{option}="):
         read_table(file(content), columns=["x"])
     for choice, value in readings.items():
         assert read_table(file(content), **{option: choice})["x"][0] == value
@@ -121,7 +121,7 @@ def test_an_ambiguous_value_is_never_guessed(content, option, readings, file):
     [
         ("", "empty"),
         ("a,b\n", "no rows"),
-        ("1.5,2\n3,4\n", "Row 1 holds numbers.*--header-row"),
+        ("1.5,2\n3,4\n", "Row 1 holds numbers.*header_row="),
         ("a,b\n1,2\n\n3,4,5\n6,7\n", "Row 4 has 3 fields"),
         ("a,b\n1,2,3\n4,5\n6,7\n", "Row 2 has 3 fields"),
         ('a,b\n1,x\n2,"y\n3,z\n4,w\n', "Row 3 opens a quote"),

@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 from grovr import InputError
-from grovr.core.files import read_json, write_atomically
+from grovr.core.files import write_atomically
+from grovr.core.formats import Format
 from grovr.data import read_table, write_table
 
 
@@ -108,4 +109,4 @@ def test_a_link_or_pipe_is_neither_followed_nor_replaced(tmp_path):
 def test_saved_json_of_another_kind_or_a_newer_format_is_refused(text, message, tmp_path):
     (tmp_path / "a.json").write_text(text)
     with pytest.raises(InputError, match=message):
-        read_json(tmp_path / "a.json", "rule")
+        Format("rule", 1).read(tmp_path / "a.json")

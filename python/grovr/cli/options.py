@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
@@ -48,21 +48,7 @@ def name_and_value(text: str) -> tuple[str, str]:
 
 
 COMMA_LIST = CommaList()
-ROW = click.IntRange(min=1)
-
-READING_OPTIONS: dict[str, tuple[Any, str, str]] = {
-    "categorical": (COMMA_LIST, "COLS", "Columns that are categories, whatever they hold."),
-    "numeric": (COMMA_LIST, "COLS", "Labelled columns to use as their numeric codes."),
-    "missing": (COMMA_LIST, "MARKS", "More marks for a missing value, such as -99 or age=999."),
-    "not_missing": (COMMA_LIST, "MARKS", "Usual missing marks that are real values, such as NA."),
-    "encoding": (str, "NAME", "Encoding of a text file, such as windows-1252.  [default: utf-8]"),
-    "separator": (str, "CHAR", "Separator of a text file, or 'tab'.  [default: detected]"),
-    "decimal": (str, "CHAR", "Decimal mark, '.' or ','.  [default: detected]"),
-    "date_format": (str, "FORMAT", "How dates are written, such as %d/%m/%Y."),
-    "sheet": (str, "NAME", "The sheet of a workbook."),
-    "header_row": (ROW, "N", "The row with the column names.  [default: detected]"),
-    "last_row": (ROW, "N", "The last row of data, above any totals or notes."),
-}
+READING_OPTIONS = [field.name for field in fields(Reading)]
 
 
 @dataclass(frozen=True)
@@ -99,14 +85,17 @@ def reads_tables(command: Command) -> Command:
 
     @functools.wraps(command)
     def run(*args: Any, **params: Any) -> Any:
-        options = {field.name: params.pop(field.name) for field in fields(Reading)}
+        options = {name: params.pop(name) for name in READING_OPTIONS}
         given = {name: value for name, value in options.items() if value is not None}
         return command(*args, read=Read(given), **params)
 
     # click lists options in reverse, so these go in first to be shown after the command's own.
     own = run.__dict__.pop("__click_params__", [])
-    for name, (kind, metavar, text) in reversed(READING_OPTIONS.items()):
-        click.option(f"--{name.replace('_', '-')}", type=kind, metavar=metavar, help=text)(run)
+    for field in reversed(fields(Reading)):
+        text, metavar = get_args(field.type)[1]
+        kind = COMMA_LIST if field.default == () else int if metavar == "N" else str
+        flag = f"--{field.name.replace('_', '-')}"
+        click.option(flag, type=kind, metavar=metavar or "CHAR", help=text)(run)
     run.__dict__["__click_params__"] += own
     return run
 

@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import get_args
 
+import msgspec
 import numpy as np
 import pandas as pd
 
@@ -24,8 +24,7 @@ from grovr.core.levels import (
     level_name,
 )
 from grovr.data.inputs import as_frame, has_column_names
-from grovr.data.kinds import Kind as Kind
-from grovr.data.kinds import all_missing, kind_of
+from grovr.data.kinds import Kind, all_missing, kind_of
 from grovr.io.reading import DECLARED_MISSING, MISSING_MARKS, check_size, marks_for
 from grovr.io.values import MICROSECONDS_A_DAY, first_rows, to_days, to_floats, without_marks
 
@@ -281,16 +280,10 @@ class Encoding:
 
     @classmethod
     def from_dict(cls, content: Json) -> "Encoding":
-        def build(saved: Json) -> Column:
-            if saved["kind"] not in get_args(Kind.__value__):
-                raise InputError(f"{saved['kind']!r} is not a kind of column")
-            labels = tuple((float(code), str(text)) for code, text in saved.get("labels", ()))
-            levels = tuple(map(str, saved["levels"]))
-            marks = tuple(map(str, saved.get("missing_marks", ())))
-            name, has_missing = str(saved["name"]), bool(saved["has_missing"])
-            return Column(name, saved["kind"], levels, has_missing, labels, marks)
-
-        return cls(tuple(map(build, content["columns"])))
+        try:
+            return msgspec.convert(content, cls)
+        except msgspec.ValidationError as error:
+            raise InputError(f"Its columns are not described in full: {error}") from None
 
 
 def _named_frame(table: TableLike) -> pd.DataFrame:

@@ -10,22 +10,12 @@ import pyarrow as pa
 from grovr.core.arrays import Floats, Ints, TableLike, VectorLike
 from grovr.core.columns import listing
 from grovr.core.errors import GrovrWarning, InputError, InputTypeError
-from grovr.core.levels import TRUTH_WORDS, distinct_levels, labels_of, level_key, level_name
+from grovr.core.levels import distinct_levels, labels_of, level_name
 from grovr.data.treatment import treated_rows
 from grovr.io.reading import FILE_ROW
 from grovr.io.values import as_text, first_rows, to_floats, truth_values
 
-__all__ = [
-    "TRUTH_WORDS",
-    "Rows",
-    "as_frame",
-    "as_series",
-    "first_rows",
-    "has_column_names",
-    "level_key",
-    "level_name",
-    "to_floats",
-]
+__all__ = ["Rows", "as_frame", "as_series", "first_rows", "has_column_names", "to_floats"]
 
 _NULLABLE = {
     pa.int64(): pd.Int64Dtype(),
@@ -162,7 +152,7 @@ class Rows:
             numbers = to_floats(series, title)
         elif labels_of(series) and (np.abs(to_floats(series, title) - numbers) > 0).any():
             warnings.warn(
-                f"{title} is read by its labels, with yes as 1 and no as 0. Pass --numeric to "
+                f"{title} is read by its labels, with yes as 1 and no as 0. Name it in numeric= to "
                 "use its codes instead.",
                 GrovrWarning,
                 stacklevel=2,

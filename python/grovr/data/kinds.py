@@ -24,7 +24,7 @@ type Kind = Literal["number", "boolean", "date", "ordered", "category"]
 MOST_UNDECLARED_LEVELS = 100
 FEW_LEVELS = 10
 WITH_UNIT = r"^[+-]?\d[\d.,]* ?([^\d\s.,+-][^\d]{0,11})$"
-DECLARE = "declare it with --categorical (in Python, .astype('category'))"
+DECLARE = "declare it with categorical=, or as a pandas categorical"
 
 
 def kind_of(name: str, series: pd.Series) -> Kind:
@@ -76,9 +76,9 @@ def _kind_of_text(name: str, text: pd.Series) -> Kind:
     elif spellings.str.fullmatch(ISO_DATE).all():
         return "date"
     elif mostly(DATE_LIKE):
-        raise refuse("dates", DATE_LIKE, ISO_DATE, "say how they are written with --date-format")
+        raise refuse("dates", DATE_LIKE, ISO_DATE, "say how they are written with date_format=")
     elif mostly(NUMBER_LIKE) or (distinct > FEW_LEVELS and _share_a_unit(spellings)):
-        raise refuse("numbers", NUMBER_LIKE, ANY_NUMBER, "name missing marks with --missing")
+        raise refuse("numbers", NUMBER_LIKE, ANY_NUMBER, "name missing marks with missing=")
     if many:
         raise InputError(
             f"Column {name!r} looks like an id or free text: it has {distinct:,} different values "

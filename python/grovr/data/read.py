@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +46,7 @@ def read_table(
     are the fields of `Reading`, and override those of `reading`. With `file_rows`, the index
     holds the row numbers that a spreadsheet shows, so that later messages point into the file.
     """
-    reading = Reading.from_dict(asdict(reading or Reading()) | options)
+    reading = Reading.from_dict((reading or Reading()).to_dict() | options)
     ids = _given(text_columns)
     wanted = None if columns is None else [*_given(columns), *ids]
     frame = open_table(path, reading, needs=wanted, whole=False).typed(wanted, text_columns=ids)

@@ -24,9 +24,9 @@ def treated_rows(
     if treated is None and control is None:
         truth = [_truth(level) for level in levels]
         if set(truth) != {0, 1}:
-            advice = "Name the treated one with --treated (treated= in Python)."
+            advice = "Name the treated one with treated=."
             if len(levels) > 2:
-                advice = "Choose two with --treated and --control (treated=, control=)."
+                advice = "Choose two with treated= and control=."
             raise InputError(f"{found} {advice}")
         return np.array([*truth, np.nan], dtype=np.float64)[codes]
     named = {arm: name for arm, name in enumerate((control, treated)) if name is not None}
@@ -34,7 +34,7 @@ def treated_rows(
     if len(chosen) < len(named):
         raise InputError(f"The treated and control levels are both '{treated}'.")
     if len(chosen) == 1 and len(levels) > 2:
-        raise InputError(f"{found} Choose two with both --treated and --control.")
+        raise InputError(f"{found} Choose two with both treated= and control=.")
     if len(levels) > 2 and not allow_other:
         raise InputError(f"{found} Keep only the rows of the two chosen levels.")
     rest = np.nan if len(chosen) == 2 else float(treated is None)

@@ -113,7 +113,7 @@ class Cells:
             if len(marks) != 1:
                 raise InputError(
                     f"Column {text.name!r} has {first_rows(text, marked)}, and the file does not "
-                    "show which mark is the decimal one. Pass --decimal , or --decimal . to say."
+                    "show which mark is the decimal one. Pass decimal=',' or decimal='.' to say."
                 )
         between = f"[{',' if marks[0] == '.' else '.'}{SPACES}]"
         digits = text.str.replace(between, "", regex=True)
@@ -154,7 +154,7 @@ class Cells:
             raise InputError(
                 f"Column {text.name!r} has dates such as {first_rows(first, np.array([True]))}, "
                 "which could have the day or the month first. Pass "
-                + " or ".join(f"--date-format '{form}'" for form in readings)
+                + " or ".join(f"date_format='{form}'" for form in readings)
                 + "."
             )
         return next(iter(readings.values()), None)
@@ -175,7 +175,7 @@ def _to_dates(text: pd.Series, form: str) -> pd.Series:
     try:
         dates = pd.to_datetime(text, format=form, errors="coerce", utc=True)
     except ValueError as error:
-        raise InputError(f"--date-format {form!r} is not a date format: {error}.") from None
+        raise InputError(f"date_format={form!r} is not a date format: {error}.") from None
     return in_utc(dates)
 
 

@@ -43,24 +43,18 @@ def read_delimited(path: Path, reading: Reading) -> tuple[pd.DataFrame, str]:
 
 
 def _read_bytes(path: Path) -> bytes:
-    if path.is_file():
-        _check_bytes(path.stat().st_size)
     compression = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}.get(path.suffix.lower())
-    content = io.BytesIO()
+    size, content = path.stat().st_size if path.is_file() else 0, io.BytesIO()
     with sys.stdin.buffer if str(path) == "-" else path.open("rb") as file:
         stream = pa.input_stream(file, compression=compression) if compression else file
         while block := stream.read(BLOCK_BYTES):
             content.write(block)
-            _check_bytes(content.tell())
+            if max(size, content.tell()) > MAX_TEXT_BYTES:
+                raise LimitError(
+                    f"The text is longer than the limit of {MAX_TEXT_BYTES / 2**30:g} GiB. Save "
+                    "it as Parquet, from which only the columns in use are loaded."
+                )
     return content.getvalue()
-
-
-def _check_bytes(size: int) -> None:
-    if size > MAX_TEXT_BYTES:
-        raise LimitError(
-            f"The text is longer than the limit of {MAX_TEXT_BYTES / 2**30:g} GiB. Save it as "
-            "Parquet, from which only the columns in use are loaded."
-        )
 
 
 def _decode(content: bytes, encoding: str) -> str:
@@ -74,13 +68,13 @@ def _decode(content: bytes, encoding: str) -> str:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(
             f"Line {line} is not {error.encoding} text. Name the file's encoding with "
-            "--encoding: Excel on Western Windows saves as --encoding windows-1252."
+            "encoding=: Excel on Western Windows saves as encoding='windows-1252'."
         ) from None
     if (position := text.find("\0")) >= 0:
         raise InputError(
             f"Line {text.count('\n', 0, position) + 1} holds a NUL character, so the file is "
             "damaged or is not text in this encoding. For UTF-16 without a byte-order mark, "
-            "pass --encoding utf-16le or utf-16be."
+            "pass encoding='utf-16le' or 'utf-16be'."
         )
     return text
 
@@ -128,8 +122,8 @@ def _parse(content: bytes, separator: str, skip: int, width: int, last: int | No
             fields = f"{row.actual_columns} field{'s' * (row.actual_columns != 1)}"
             faults.append(
                 f"Row {row.number} has {fields} where the header in row {skip} has {width}: "
-                f"{row.text[:60]!r}. Correct the row or its quotes, or set --separator, "
-                "--header-row or --last-row."
+                f"{row.text[:60]!r}. Correct the row or its quotes, or set separator=, "
+                "header_row= or last_row=."
             )
             return "error"
         passed_over.append(row.number)

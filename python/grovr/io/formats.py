@@ -69,7 +69,7 @@ def read_excel(path: Path, reading: Reading, choose: Choose) -> pd.DataFrame:
         if len(sheets) != 1:
             raise InputError(
                 f"The workbook has the sheets {listing(book.sheet_names)}. Name the one that "
-                "holds the table with --sheet."
+                "holds the table with sheet=."
             )
         check_size(sheets[0].total_height, sheets[0].total_width)
         header, names = _sheet_header(sheets[0], reading)

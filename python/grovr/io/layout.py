@@ -42,7 +42,7 @@ def find_header(top: Sequence[Sequence[str]], reading: Reading) -> int:
     if all(map(_is_figure, names)) and not (counting and len(rows[first]) > 2):
         raise InputError(
             f"Row {first + 1} holds numbers where the column names should be. Add a header "
-            f"row, or pass --header-row {first + 1} if these are the names."
+            f"row, or pass header_row={first + 1} if these are the names."
         )
     return first
 
@@ -78,5 +78,5 @@ def _refuse_total(body: pd.DataFrame) -> None:
             row = body.index[-1]
             raise InputError(
                 f"Row {row} reads {cell!r} and looks like a total rather than a record. Pass "
-                f"--last-row {row - 1} to leave it out, or --last-row {row} to keep it."
+                f"last_row={row - 1} to leave it out, or last_row={row} to keep it."
             )

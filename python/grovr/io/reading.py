@@ -1,11 +1,12 @@
 """The options that settle what a file leaves ambiguous, and the limits on its size."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
+from typing import Annotated, Literal
 
-from grovr.core.columns import listing, name_key
+from grovr.core.columns import name_key
 from grovr.core.errors import InputError, LimitError
-from grovr.core.files import Json
+from grovr.core.options import Count, Help, Names, Options
 
 MAX_TEXT_BYTES = 2 * 2**30
 MAX_CELLS = 1_000_000_000
@@ -17,63 +18,36 @@ MISSING_MARKS = ("", "NA", ".", "#N/A", "NaN")
 # The key in a frame's `attrs` of the marks declared missing, which a rule then remembers.
 DECLARED_MISSING = "grovr_missing"
 
+type Separator = Literal[",", ";", "tab", "\t", "|", ":", " ", "~", "^"]
+
 
 @dataclass(frozen=True, kw_only=True)
-class Reading:
+class Reading(Options):
     """How to read a file. Each field is also a command-line option and a key in a study's TOML.
 
-    Rows are numbered from 1, as a spreadsheet shows them. `missing` adds marks for a missing
-    value, each as `VALUE` or `COLUMN=VALUE`, and `not_missing` takes usual ones away.
-    `categorical` columns are categories whatever they hold, and `numeric` ones are read as
-    their codes rather than their value labels.
+    Rows are numbered from 1, as a spreadsheet shows them. A mark is `VALUE` or `COLUMN=VALUE`.
     """
 
-    encoding: str = "utf-8"
-    separator: str | None = None
-    decimal: str | None = None
-    date_format: str | None = None
-    sheet: str | None = None
-    header_row: int | None = None
-    last_row: int | None = None
-    missing: tuple[str, ...] = ()
-    not_missing: tuple[str, ...] = ()
-    categorical: tuple[str, ...] = ()
-    numeric: tuple[str, ...] = ()
+    categorical: Annotated[
+        Names, Help("Columns that are categories, whatever they hold.", "COLS")
+    ] = ()
+    numeric: Annotated[Names, Help("Labelled columns to use as their numeric codes.", "COLS")] = ()
+    missing: Annotated[Names, Help("More missing marks, such as -99 or age=999.", "MARKS")] = ()
+    not_missing: Annotated[Names, Help("Usual marks that are values, such as NA.", "MARKS")] = ()
+    encoding: Annotated[str, Help("Of a text file, if it is not utf-8.", "NAME")] = "utf-8"
+    separator: Annotated[Separator | None, Help("Or 'tab'.  [default: detected]")] = None
+    decimal: Annotated[Literal[".", ","] | None, Help("'.' or ','.  [default: detected]")] = None
+    date_format: Annotated[str | None, Help("Such as %d/%m/%Y.", "FORMAT")] = None
+    sheet: Annotated[str | None, Help("The sheet of a workbook.", "NAME")] = None
+    header_row: Annotated[Count | None, Help("The row with the column names.", "N")] = None
+    last_row: Annotated[Count | None, Help("The last row above any totals or notes.", "N")] = None
 
     def __post_init__(self) -> None:
-        for field in fields(self):
-            value = getattr(self, field.name)
-            if field.default == ():
-                several = [value] if isinstance(value, str | int | float) else value or ()
-                object.__setattr__(self, field.name, tuple(map(str, several)))
-            elif value is None and field.default is None:
-                continue
-            elif field.name.endswith("_row"):
-                if type(value) is not int or value < 1:
-                    raise InputError(f"{field.name} must be a row number from 1; got {value!r}.")
-            elif not isinstance(value, str):
-                raise InputError(f"{field.name} must be text; got {value!r}.")
         if self.separator in ("tab", r"\t"):
             object.__setattr__(self, "separator", "\t")
-        if self.separator is not None and self.separator not in list(",;\t|: ~^"):
-            raise InputError(
-                f"The separator must be 'tab', a space or one of , ; | : ~ ^; "
-                f"got {self.separator!r}."
-            )
+        super().__post_init__()
         if self.date_format is not None and "%" not in self.date_format:
             raise InputError(f"Write date_format as in %d/%m/%Y; got {self.date_format!r}.")
-        if self.decimal not in (None, ".", ","):
-            raise InputError(f"The decimal mark must be '.' or ','; got {self.decimal!r}.")
-
-    @classmethod
-    def from_dict(cls, content: Json) -> "Reading":
-        """The options from keywords or a TOML table. Unknown keys are refused."""
-        known = [field.name for field in fields(cls)]
-        if unknown := [key for key in content if key not in known]:
-            raise InputError(
-                f"Unknown reading option {listing(unknown)}. The options are {', '.join(known)}."
-            )
-        return cls(**content)
 
 
 def marks_for(column: object, declared: Iterable[str]) -> list[str]:

@@ -106,7 +106,7 @@ def to_floats(series: pd.Series, title: str, *, words: Mapping[str, float] | Non
         faulty = strays(text, faulty, NUMBER_LIKE)
         raise InputError(
             f"{title} must hold numbers, but has {first_rows(series, faulty)}. Correct them, or "
-            "name those that mean missing with --missing."
+            "name those that mean missing with missing= when reading the file."
         )
     return values
 
@@ -152,6 +152,6 @@ def to_days(series: pd.Series, title: str) -> Floats:
             faulty = strays(text, faulty, DATE_LIKE)
             raise InputError(
                 f"{title} must hold dates, but has {first_rows(series, faulty)}. Write them as "
-                "2024-01-31, or say how they are written with --date-format."
+                "2024-01-31, or say how they are written with date_format=."
             )
     return np.where(dates.isna(), np.nan, dates.to_numpy().view(np.int64) / MICROSECONDS_A_DAY)

@@ -1,12 +1,13 @@
 """Writing tables: every digit of a number, and no text that a spreadsheet would run."""
 
+import io
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow import csv
 
 from grovr.core.errors import InputError
 from grovr.core.files import Json, PathLike, write_atomically
@@ -18,6 +19,9 @@ FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 SIGNED_NUMBER = r"^\s*[+-]([0-9.,' ]*([eE][+-]?[0-9]+)?%?|(?i:inf|infinity))\s*$"
 NO_TEXT_FORM = ("binary", "duration", "extension", "list", "map", "struct")
 ROWS_AT_ONCE = 100_000
+# Arrow quotes all text or none. To quote only the cells that need it, we quote them first, and
+# the marks that Arrow would refuse pass through it as bytes that UTF-8 never uses.
+STAND_INS = b"\xfc\xfd\xfe\xff"
 
 
 def write_table(frame: pd.DataFrame, path: PathLike, *, separator: str | None = None) -> None:
@@ -57,10 +61,9 @@ def table_format(path: PathLike) -> str:
 def csv_blocks(frame: pd.DataFrame, separator: str = ",") -> Iterator[bytes]:
     """The table as UTF-8 CSV, a block of lines at a time."""
     table = _to_arrow(frame)
-    yield _lines([_as_text(pa.array([name]), separator) for name in table.column_names], separator)
-    for start in range(0, table.num_rows, ROWS_AT_ONCE):
-        block = table.slice(start, ROWS_AT_ONCE)
-        yield _lines([_as_text(c.combine_chunks(), separator) for c in block.columns], separator)
+    yield _lines([pa.array([name]) for name in table.column_names], separator)
+    for block in table.to_batches(ROWS_AT_ONCE):
+        yield _lines(block.columns, separator)
 
 
 def records(frame: pd.DataFrame) -> list[Json]:
@@ -68,7 +71,7 @@ def records(frame: pd.DataFrame) -> list[Json]:
     table = _to_arrow(frame)
     if len(set(table.column_names)) < table.num_columns:
         raise InputError("JSON cannot hold two columns of one name. Write a .csv.")
-    columns = [c if _is_json(c.type) else _spelt(c.combine_chunks()) for c in table.columns]
+    columns = [_spelt(column.combine_chunks()) for column in table.columns]
     return pa.table(columns, table.column_names).to_pylist()  # type: ignore[no-any-return]
 
 
@@ -101,9 +104,9 @@ def _is_json(kind: pa.DataType) -> bool:
 def _spelt(column: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(column.type):
         column = _spelt(column.dictionary).take(column.indices)
-    if pa.types.is_floating(column.type):
-        column = column.cast(pa.float64())
-    elif any(word in str(column.type) for word in NO_TEXT_FORM):
+    if _is_json(column.type):
+        return column.cast(pa.float64()) if pa.types.is_floating(column.type) else column
+    if any(word in str(column.type) for word in NO_TEXT_FORM):
         values = [v.hex() if isinstance(v, bytes) else v for v in column.to_pylist()]
         column = pa.array([None if value is None else str(value) for value in values])
     text = column.cast(pa.large_string())
@@ -112,37 +115,27 @@ def _spelt(column: pa.Array) -> pa.Array:
     return text
 
 
-def _as_text(column: pa.Array, separator: str) -> pa.Array:
-    text = _spelt(column)
-    if _is_json(column.type):
-        return text
+def _cells(column: pa.Array, marks: str, *, alone: bool) -> pa.Array:
+    text = _spelt(column).cast(pa.large_string())
     # One look at the raw bytes spares most columns both searches.
-    stored = text.buffers()[2].to_pybytes() if text.buffers()[2] else b""
+    stored = b"" if _is_json(column.type) else bytes(text.buffers()[2])
     if any(mark in stored for mark in b"=+-@\t\r") and cast_text(text, pa.float64()) is None:
-        runs = pc.and_not(
-            pc.match_substring_regex(text, FORMULA), pc.match_substring_regex(text, SIGNED_NUMBER)
-        )
-        if pc.any(runs).as_py():
-            text = pc.if_else(runs, _joined("'", text), text)
+        runs = pc.and_not(*(pc.match_substring_regex(text, p) for p in (FORMULA, SIGNED_NUMBER)))
+        text = pc.if_else(runs, pc.utf8_replace_slice(text, 0, 0, "'"), text)
     # A spreadsheet may split on another separator than ours, so cells with any are quoted.
-    special = '"\r\n\t;' + separator
-    if any(mark in stored for mark in special.encode()):
-        quoted = _joined('"', pc.replace_substring(text, '"', '""'), '"')
-        text = pc.if_else(pc.match_substring_regex(text, f"[{special}]"), quoted, text)
-    return text
-
-
-def _joined(*parts: pa.Array | str, between: str = "", missing: str = "emit_null") -> pa.Array:
-    texts = [
-        pa.scalar(p, pa.large_string()) if isinstance(p, str) else p for p in (*parts, between)
-    ]
-    return pc.binary_join_element_wise(*texts, null_handling=missing)
+    if any(mark in stored for mark in f"\t;{marks}".encode()):
+        text = pc.replace_substring(text, '"', '""')
+        text = pc.replace_substring_regex(text, f"(?s)^.*[\t;{marks}].*$", r'"\0"')
+    if alone:  # An empty line would be taken for no row.
+        text = text.fill_null('""')
+    *layout, content = text.buffers()
+    hidden = pa.py_buffer(bytes(content).translate(bytes.maketrans(marks.encode(), STAND_INS)))
+    return pa.Array.from_buffers(text.type, len(text), [*layout, hidden], offset=text.offset)
 
 
 def _lines(columns: list[pa.Array], separator: str) -> bytes:
-    if len(columns) == 1:  # An empty line would be taken for no row.
-        columns = [columns[0].fill_null('""')]
-    last = _joined(columns[-1], "\n", missing="replace")
-    lines = _joined(*columns[:-1], last, between=separator, missing="replace")
-    end = np.frombuffer(lines.buffers()[1], np.int64)[len(lines)]
-    return lines.buffers()[2][:end].to_pybytes()  # type: ignore[no-any-return]
+    marks, sink = '"\r\n' + separator, io.BytesIO()
+    cells = [_cells(column, marks, alone=len(columns) == 1) for column in columns]
+    options = csv.WriteOptions(include_header=False, delimiter=separator, quoting_style="none")
+    csv.write_csv(pa.table(cells, [""] * len(cells)), sink, options)
+    return sink.getvalue().translate(bytes.maketrans(STAND_INS, marks.encode()))

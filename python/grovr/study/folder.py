@@ -89,7 +89,7 @@ def check_folder(folder: PathLike, *, overwrite: bool, fingerprint: str | None =
         raise InputError(f"'{path}' is a file. A study is written to a folder.")
     if overwrite or not path.exists():
         return
-    advice = "Choose another folder, or pass --overwrite (overwrite=True in Python)."
+    advice = "Choose another folder, or pass overwrite=True."
     if not (path / MANIFEST).exists() and any(path.iterdir()):
         raise InputError(f"'{path}' is not empty, and grovr did not make it. {advice}")
     finished = (path / RESULTS).exists()
