@@ -21,11 +21,11 @@ def parity(folder: str | None, only: tuple[str, ...] | None, as_json: bool) -> N
       grovr parity --only causal_forest,native_search
       grovr parity demo-study
     """
-    import grovr
+    from grovr import check_parity, check_study
     from grovr.core.files import to_json
 
     if folder is not None and only:
         raise click.UsageError("--only chooses among the front ends. A study is checked whole.")
-    found = grovr.check_parity(only or ()) if folder is None else grovr.check_study(folder)
+    found = check_parity(only or ()) if folder is None else check_study(folder)
     click.echo(to_json(found.to_dict()) if as_json else repr(found))
     click.get_current_context().exit(0 if found.passed else 1)

@@ -27,6 +27,8 @@ def as_scores(
     Where the control does not matter and is not named, the columns keep their order.
     """
     if isinstance(Gamma, Scores):
+        if len(Gamma) != len(rows):
+            raise InputError(f"{name} has {len(Gamma):,} rows, but the data have {len(rows):,}.")
         return Gamma
     values, arms = rows.matrix(Gamma, name)
     if len(arms) < 2:

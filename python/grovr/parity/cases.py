@@ -7,8 +7,32 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-import grovr
+from grovr import (
+    Estimate,
+    PolicyTree,
+    Rate,
+    boosted_regression_forest,
+    causal_forest,
+    causal_survival_forest,
+    evalue,
+    hybrid_policy_tree,
+    instrumental_forest,
+    ll_regression_forest,
+    lm_forest,
+    maq,
+    merge_forests,
+    multi_arm_causal_forest,
+    multi_regression_forest,
+    policy_tree,
+    probability_forest,
+    quantile_forest,
+    rank_average_treatment_effect,
+    rank_average_treatment_effect_fit,
+    regression_forest,
+    survival_forest,
+)
 from grovr.core.arrays import Floats
+from grovr.data import generate_causal_data, generate_causal_survival_data
 
 ROWS, SEED = 300, 7
 
@@ -71,42 +95,42 @@ class Inputs:
 
     @cached_property
     def causal(self) -> Any:
-        return self.surveyed(grovr.causal_forest, "Y", "W")
+        return self.surveyed(causal_forest, "Y", "W")
 
     @cached_property
     def multi_arm(self) -> Any:
-        return self.surveyed(grovr.multi_arm_causal_forest, "Y", "arm")
+        return self.surveyed(multi_arm_causal_forest, "Y", "arm")
 
     @cached_property
     def instrumental(self) -> Any:
-        return self.surveyed(grovr.instrumental_forest, "Y", "W", "Z")
+        return self.surveyed(instrumental_forest, "Y", "W", "Z")
 
     @cached_property
     def survival(self) -> Any:
-        return self.surveyed(grovr.causal_survival_forest, "time", "W", "event", horizon=1)
+        return self.surveyed(causal_survival_forest, "time", "W", "event", horizon=1)
 
 
 def _local_linear(d: Inputs) -> list[Any]:
     options = {"clusters": d["clusters"], "enable_ll_split": True}
-    return d.with_variance(d.grow(grovr.ll_regression_forest, d.complete, d["Y"], **options))
+    return d.with_variance(d.grow(ll_regression_forest, d.complete, d["Y"], **options))
 
 
 def _tuning(d: Inputs) -> list[Any]:
     tuned = ["mtry", "min_node_size"]
     options = {"tune_parameters": tuned, "tune_num_reps": 20, "tune_num_draws": 100}
-    forest = d.grow(grovr.regression_forest, d.X, d["Y"], **options)
+    forest = d.grow(regression_forest, d.X, d["Y"], **options)
     return [[forest.parameters[name] for name in tuned], *d.predictions(forest)]
 
 
 def _equalized(d: Inputs) -> list[Any]:
     options = {"clusters": d["clusters"], "equalize_cluster_weights": True}
-    return [d.grow(grovr.causal_forest, d.X, d["Y"], d["W"], **options).average_treatment_effect()]
+    return [d.grow(causal_forest, d.X, d["Y"], d["W"], **options).average_treatment_effect()]
 
 
 def _average_effects(d: Inputs) -> list[Any]:
     targets = ("all", "treated", "control", "overlap")
-    plain = d.grow(grovr.causal_forest, d.complete, d["Y"], d["W"])
-    continuous = d.grow(grovr.causal_forest, d.X, d["Y"], d["dose"])
+    plain = d.grow(causal_forest, d.complete, d["Y"], d["W"])
+    continuous = d.grow(causal_forest, d.X, d["Y"], d["dose"])
     return [
         *(d.causal.average_treatment_effect(target_sample=target) for target in targets),
         d.causal.average_treatment_effect(subset=d["x1"] > 0),
@@ -124,58 +148,58 @@ def _tree(d: Inputs) -> list[Any]:
 
 
 def _merged(d: Inputs) -> list[Any]:
-    parts = [grovr.regression_forest(d.X, d["Y"], num_trees=50, seed=s) for s in (1000, 2000)]
-    return d.predictions(grovr.merge_forests(parts))
+    parts = [regression_forest(d.X, d["Y"], num_trees=50, seed=s) for s in (1000, 2000)]
+    return d.predictions(merge_forests(parts))
 
 
 def _generated(_: Inputs) -> list[Any]:
-    causal = grovr.data.generate_causal_data(50, 5, dgp="nw1", seed=SEED)
-    timed = grovr.data.generate_causal_survival_data(50, 5, n_mc=100, seed=SEED)
+    causal = generate_causal_data(50, 5, dgp="nw1", seed=SEED)
+    timed = generate_causal_survival_data(50, 5, n_mc=100, seed=SEED)
     return [causal.X, causal.Y, causal.W, causal.tau, timed.X, timed.Y, timed.D, timed.cate]
 
 
-def _rate(rate: grovr.Rate) -> list[Any]:
+def _rate(rate: Rate) -> list[Any]:
     return [table[["estimate", "std_err"]] for table in (rate.to_frame(), rate.toc)]
 
 
 def _rate_from_scores(d: Inputs) -> list[Any]:
     options = {"target": "QINI", "q": [0.25, 0.5, 0.75, 1], "R": 50, "seed": SEED, **d.survey}
-    return _rate(grovr.rank_average_treatment_effect_fit(d["Y"][::-1], d["x1"].round(), **options))
+    return _rate(rank_average_treatment_effect_fit(d["Y"][::-1], d["x1"].round(), **options))
 
 
 def _qini(d: Inputs) -> list[Any]:
     data = d.X[["x1", "x2"]], d[("time",)].assign(other=2), d["Y", "Y2"]
-    targeted = grovr.maq(*data, R=50, **d.survey)
-    baseline = grovr.maq(d.X["x3"], 1, d["Y"], R=50, target_with_covariates=False, **d.survey)
+    targeted = maq(*data, R=50, **d.survey)
+    baseline = maq(d.X["x3"], 1, d["Y"], R=50, target_with_covariates=False, **d.survey)
     return [
         *(targeted.to_frame(), targeted.average_gain(0.3), targeted.predict(0.3)),
         targeted.difference_gain(baseline, 0.3),
         targeted.integrated_difference(baseline, 0.3),
-        grovr.maq(*data, budget=0.5, R=50, **d.survey).scale(10).average_gain(3),
+        maq(*data, budget=0.5, R=50, **d.survey).scale(10).average_gain(3),
     ]
 
 
-def _actions(d: Inputs, search: Callable[..., grovr.PolicyTree], **options: Any) -> list[Any]:
+def _actions(d: Inputs, search: Callable[..., PolicyTree], **options: Any) -> list[Any]:
     tree = search(d.complete, d.rewards, engine="r", **options)
     return [tree.predict(d.X).map(tree.actions.index)]
 
 
 def _native_search(d: Inputs) -> list[Any]:
     options = {"min_node_size": 5, "sample_weights": d["weights"], "engine": "native"}
-    trees = [grovr.policy_tree(d.X, d.rewards, depth=depth, **options) for depth in (1, 2)]
+    trees = [policy_tree(d.X, d.rewards, depth=depth, **options) for depth in (1, 2)]
     few = d.complete[::7]
-    trees.append(grovr.policy_tree(few, d.rewards.loc[few.index], depth=3, engine="native"))
+    trees.append(policy_tree(few, d.rewards.loc[few.index], depth=3, engine="native"))
     return [tree.reward for tree in trees]
 
 
 def _evalues(_: Inputs) -> list[Any]:
     return [
-        grovr.evalue.rr(0.8, 0.71, 0.91, true=1.1),
-        grovr.evalue.or_(3.9, 1.8, 8.7, rare=False),
-        grovr.evalue.hr(0.56, 0.46, 0.69, rare=False),
-        grovr.evalue.md(-0.5, 0.1, true=-0.1),
-        grovr.evalue.ols(3, 0.5, sd=10, delta=2),
-        grovr.evalue.rd(60, 40, 30, 70, true=0.05),
+        evalue.rr(0.8, 0.71, 0.91, true=1.1),
+        evalue.or_(3.9, 1.8, 8.7, rare=False),
+        evalue.hr(0.56, 0.46, 0.69, rare=False),
+        evalue.md(-0.5, 0.1, true=-0.1),
+        evalue.ols(3, 0.5, sd=10, delta=2),
+        evalue.rd(60, 40, 30, 70, true=0.05),
     ]
 
 
@@ -184,21 +208,21 @@ CASES: dict[str, Callable[[Inputs], list[Any]]] = {
     "multi_arm_causal_forest": lambda d: d.with_variance(d.multi_arm),
     "causal_survival_forest": lambda d: d.with_variance(d.survival),
     "instrumental_forest": lambda d: d.with_variance(d.instrumental),
-    "lm_forest": lambda d: d.with_variance(d.surveyed(grovr.lm_forest, "Y", ("W", "dose"))),
-    "regression_forest": lambda d: d.with_variance(d.surveyed(grovr.regression_forest, "Y")),
+    "lm_forest": lambda d: d.with_variance(d.surveyed(lm_forest, "Y", ("W", "dose"))),
+    "regression_forest": lambda d: d.with_variance(d.surveyed(regression_forest, "Y")),
     "multi_regression_forest": lambda d: d.predictions(
-        d.surveyed(grovr.multi_regression_forest, ("Y", "Y2"))
+        d.surveyed(multi_regression_forest, ("Y", "Y2"))
     ),
     "ll_regression_forest": _local_linear,
     "boosted_regression_forest": lambda d: d.predictions(
-        d.surveyed(grovr.boosted_regression_forest, "Y", boost_steps=2)
+        d.surveyed(boosted_regression_forest, "Y", boost_steps=2)
     ),
-    "probability_forest": lambda d: d.with_variance(d.surveyed(grovr.probability_forest, "arm")),
+    "probability_forest": lambda d: d.with_variance(d.surveyed(probability_forest, "arm")),
     "quantile_forest": lambda d: d.predictions(
-        d.grow(grovr.quantile_forest, d.X, d["Y"], clusters=d["clusters"])
+        d.grow(quantile_forest, d.X, d["Y"], clusters=d["clusters"])
     ),
     "survival_forest": lambda d: d.predictions(
-        d.surveyed(grovr.survival_forest, "time", "event"), failure_times=[0.5, 1]
+        d.surveyed(survival_forest, "time", "event"), failure_times=[0.5, 1]
     ),
     "tuning": _tuning,
     "equalized_clusters": _equalized,
@@ -221,19 +245,16 @@ CASES: dict[str, Callable[[Inputs], list[Any]]] = {
     "merge_forests": _merged,
     "data_generators": _generated,
     "rank_average_treatment_effect": lambda d: _rate(
-        grovr.rank_average_treatment_effect(d.causal, d["x1", "x2"], R=50, subset=d["x3"] > -1)
+        rank_average_treatment_effect(d.causal, d["x1", "x2"], R=50, subset=d["x3"] > -1)
     ),
     "rank_average_treatment_effect_fit": _rate_from_scores,
     "maq": _qini,
-    "policy_tree": lambda d: _actions(
-        d, grovr.policy_tree, min_node_size=5, sample_weights=d["weights"]
-    ),
-    "hybrid_policy_tree": lambda d: _actions(d, grovr.hybrid_policy_tree),
+    "policy_tree": lambda d: _actions(d, policy_tree, min_node_size=5, sample_weights=d["weights"]),
+    "hybrid_policy_tree": lambda d: _actions(d, hybrid_policy_tree),
     "native_search": _native_search,
     "evalues": _evalues,
     "native_evalue": lambda d: [
-        grovr.evalue.rr(ratio, ratio / 1.25, ratio * 1.25, engine="native")
-        for ratio in d["time"][::-1]
+        evalue.rr(ratio, ratio / 1.25, ratio * 1.25, engine="native") for ratio in d["time"][::-1]
     ],
 }
 
@@ -242,9 +263,9 @@ def numbers(parts: list[Any]) -> Floats:
     """A check's results as one vector, each table column by column, as R's `c()` gives."""
     vectors = []
     for part in parts:
-        if isinstance(part, grovr.Estimate):
+        if isinstance(part, Estimate):
             part = [part.estimate, part.std_err]
-        elif isinstance(part, grovr.evalue.EValue):
+        elif isinstance(part, evalue.EValue):
             part = [part.point, part.limit]
         vectors.append(np.asarray(part, dtype=np.float64).ravel("F"))
     return np.concatenate(vectors)
