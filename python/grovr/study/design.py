@@ -20,11 +20,12 @@ from grovr.core.levels import (
 )
 from grovr.data.encoding import Encoding
 from grovr.data.groups import group_labels
-from grovr.data.inputs import Rows, as_frame, first_rows
+from grovr.data.inputs import Rows, as_frame
 from grovr.data.roles import usable_rows
 from grovr.effects.cohort import Cohort
 from grovr.effects.summary import FEW_CLUSTERS
 from grovr.fairness.allocation import chances
+from grovr.io.values import first_rows
 from grovr.policy.groups import SMALLEST_GROUP, gap_groups
 from grovr.policy.learn import held_out_rows
 from grovr.study.columns import resolve_columns
