@@ -30,7 +30,7 @@ def setting(column, value, rows=slice(3, 3)):
         (None, {"num_tress": 100}, "Did you mean 'num_trees'"),
         (None, {"covariates": ["x1", "t*"]}, "an outcome: 'targeted'"),
         (None, {"covariates": ["x1", "id"]}, "'id'"),
-        (None, {"treatment": "region", "covariates": ["x1"]}, "--treated and --control"),
+        (None, {"treatment": "region", "covariates": ["x1"]}, "untreated one with control="),
         (None, {"lower_is_better": ["constant"]}, "lower_is_better must name"),
         (None, {"propensity": 1}, "propensity must be above 0 and below 1"),
         (None, {"propensity": "weight"}, "Propensity column 'weight'"),

@@ -12,6 +12,7 @@ from grovr.core.arrays import Bools, Floats
 from grovr.core.columns import listing
 from grovr.core.errors import GrovrWarning, InputError
 from grovr.core.levels import distinct_levels, level_key, level_name
+from grovr.data.arms import Arms, choose_arms
 from grovr.data.inputs import Rows
 
 
@@ -22,6 +23,7 @@ class Usable:
     frame: pd.DataFrame
     kept: Bools
     treatment: Floats
+    arms: Arms | None = None
     left_out: dict[str, int] = field(default_factory=dict)
 
     def only(self, rows: Bools, reason: str) -> "Usable":
@@ -31,7 +33,8 @@ class Usable:
             raise InputError(f"No row is left: {reason} in all {len(rows):,}.")
         kept, counted = self.kept.copy(), self.left_out | {reason: int((~rows).sum())}
         kept[self.kept] = rows
-        return Usable(self.frame[rows], kept, self.treatment[rows], counted)
+        arms = self.arms and replace(self.arms, codes=self.arms.codes[rows])
+        return Usable(self.frame[rows], kept, self.treatment[rows], arms, counted)
 
     def warn(self) -> None:
         for reason, count in self.left_out.items():
@@ -45,11 +48,15 @@ def usable_rows(
     treatment: str | None = None,
     treated: object = None,
     control: object = None,
+    several: bool = False,
     needed: Sequence[str] = (),
     keep: Mapping[str, list[Any]] | None = None,
     weight: str | None = None,
 ) -> Usable:
-    """The rows at the levels to `keep` that have an arm, every `needed` column and some weight."""
+    """The rows at the levels to `keep` that have an arm, every `needed` column and some weight.
+
+    There are two arms, or up to ten when `several`.
+    """
     if frame.empty:
         raise InputError("The data have no rows.")
     found = Usable(frame, np.full(len(frame), True), np.zeros(len(frame)))
@@ -60,10 +67,14 @@ def usable_rows(
         found = found.only(found.frame[name].notna().to_numpy(), f"{name!r} is missing")
     if treatment is not None:
         found = found.only(distinct_levels(found.frame[treatment])[0] >= 0, "treatment is missing")
-        arms = Rows.of(found.frame).treatment(
-            found.frame[treatment], treated=treated, control=control, allow_other=True
-        )
-        found = replace(found, treatment=arms).only(~np.isnan(arms), "in another arm")
+        arms = choose_arms(found.frame[treatment], treated, control)
+        if len(arms.labels) > 2 and not several:
+            raise InputError(
+                f"Treatment column {treatment!r} has the arms {listing(arms.labels)}. Choose two "
+                "with both treated= and control=."
+            )
+        found = replace(found, treatment=arms.codes.astype(np.float64), arms=arms)
+        found = found.only(arms.codes >= 0, "in another arm")
     if weight and (weights := Rows.of(found.frame).weights(found.frame[weight])) is not None:
         # Such rows would count towards every size, and decide whether an outcome is binary.
         found = found.only(weights > 0, "weight is zero")
