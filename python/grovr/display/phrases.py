@@ -26,7 +26,7 @@ def number(value: float | None, places: int | None = None, *, signed: bool = Fal
         return ABSENT
     if places is None:
         places = decimals(value / 10) if value else 0
-    if abs(value) >= 1e15 or places > 8:
+    if abs(value) >= 1e15 or (places > 8 and 0 < abs(value) < 1e-5):
         text = f"{value:{'+' * signed}.3g}"
     else:
         text = f"{value:{'+' * (signed and round(value, places) != 0)}z,.{places}f}"
@@ -35,54 +35,97 @@ def number(value: float | None, places: int | None = None, *, signed: bool = Fal
 
 def rough(value: float | None) -> str:
     """A number to two digits."""
-    return number(value, decimals(value))
+    return number(value, decimals(value) if value else 0)
+
+
+def apart(value: float | None, places: int, *lines: float) -> str:
+    """A number to `places`, or to as many more as keep it on its own side of each line."""
+    if value is None or not known(value):
+        return ABSENT
+    near = [line for line in lines if abs(value - line) > 1e-9 * 10.0**-places]
+    while any((round(value, places) - line) * (value - line) <= 0 for line in near):
+        places += 1
+    return number(value, places)
 
 
 def percent(share: float | None) -> str:
     """A share in whole per cent, which reads 0% or 100% only when it is so."""
     if share is None or not known(share):
         return ABSENT
-    if 1e-9 < share < 0.005:
+    if 1e-9 < share <= 0.005:
         return "under 1%"
     return "over 99%" if 0.995 <= share < 1 - 1e-9 else f"{share:z.0%}"
 
 
 def points(gap: float | None) -> str:
-    """A difference between shares, in whole percentage points."""
-    return number(None if gap is None else 100 * gap, 0)
+    """A difference between shares, in percentage points: whole, unless that would be none."""
+    return apart(None if gap is None else 100 * gap, 0, 0)
 
 
 def confidence(level: float) -> str:
     """A level or a setting as a percentage, with its own digits."""
-    return f"{100 * level:.4g}%"
+    return f"{100 * level:.{6 if 0.999 < level < 1 else 4}g}%"
 
 
-def precision(figure: Figure, scale: float = 1) -> int | None:
-    """The decimal places that an estimate's interval supports, if it has one."""
+def p_value(p: float | None, *levels: float) -> str:
+    """As journals print it, and never rounded onto or across 0.05 or one of `levels`."""
+    if p is None or not known(p):
+        return ABSENT
+    if p < min(0.001, *levels, 1):
+        return f"<{min(0.001, *levels, 1):.2g}"
+    return apart(p, 3 if p < 0.1 else 2, 0.05, *levels)
+
+
+def precision(figure: Figure, scale: float = 1, null: float = 0) -> int | None:
+    """The decimal places for an estimate and all its limits, if it has an interval.
+
+    They show two digits of the interval's width. One more is added if the estimate would
+    otherwise have under two digits, or a limit none, of its distance from `null`.
+    """
     low, high = figure["ci_low"], figure["ci_high"]
     if not (known(low) and known(high)) or high - low <= 1e-12 * abs(high):
         return None
-    return decimals(2.5 * scale * (high - low))
+    places = decimals(scale * (high - low))
+    digits = {"estimate": 2, "ci_low": 1, "ci_high": 1, "adjusted_low": 1, "adjusted_high": 1}
+    return places + any(
+        0 < abs(scale * figure[key] - null) < 10.0 ** (wanted - 1 - places)
+        for key, wanted in digits.items()
+        if known(figure.get(key))
+    )
 
 
-def parts(figure: Figure | None, kind: str = "ci", *, scale: float = 1) -> tuple[str, str]:
-    """An estimate and its interval ("ci" or "adjusted"), with no digits past their precision."""
+def parts(
+    figure: Figure | None, kind: str = "ci", *, scale: float = 1, null: float = 0
+) -> tuple[str, str]:
+    """An estimate and its interval ("ci" or "adjusted"). `null` is 1 for a ratio.
+
+    Which side of `null` a number lies on decides a finding, so that is never rounded away.
+    """
     if figure is None or not known(figure["estimate"]):
         return ABSENT, ""
-    places = precision(figure, scale)
+    estimate, low, high = (
+        scale * value if known(value := figure.get(key, math.nan)) else None
+        for key in ("estimate", f"{kind}_low", f"{kind}_high")
+    )
+    places = precision(figure, scale, null)
     if places is None:
-        return number(scale * figure["estimate"]), ""
-    values = [scale * figure[key] for key in ("estimate", f"{kind}_low", f"{kind}_high")]
-    # A limit's sign decides a finding, so it is not rounded away.
-    if direction(figure, kind):
-        places += sum(round(min(map(abs, values)), places + more) == 0 for more in (0, 1))
-    estimate, low, high = (number(value, places) for value in values)
-    return estimate, f"{low} to {high}"
+        alone = apart(estimate, decimals(estimate / 10) if estimate else 0, null)
+        if (low is None) == (high is None):
+            return alone, ""
+        limit = apart(end := high if low is None else low, decimals(end), null)
+        return alone, f"{limit} or {'less' if low is None else 'more'}"
+    if null and estimate is not None and estimate < 10:
+        places = max(places, 2)
+    shown = [apart(value, places, null) for value in (estimate, low, high)]
+    return shown[0], f"{shown[1]} to {shown[2]}"
 
 
-def interval(figure: Figure | None, kind: str = "ci", *, scale: float = 1, unit: str = "") -> str:
+def interval(
+    figure: Figure | None, kind: str = "ci", *, scale: float = 1, unit: str = "", null: float = 0
+) -> str:
     """As in "0.21 (0.10 to 0.32)"."""
-    estimate, limits = parts(figure, kind, scale=scale)
+    estimate, limits = parts(figure, kind, scale=scale, null=null)
+    unit *= estimate != ABSENT
     return f"{estimate}{unit} ({limits})" if limits else f"{estimate}{unit}"
 
 
@@ -91,6 +134,20 @@ def direction(figure: Figure | None, kind: str = "ci") -> int:
     if figure is None or not (known(figure[f"{kind}_low"]) and known(figure[f"{kind}_high"])):
         return 0
     return int(figure[f"{kind}_low"] > 0) - int(figure[f"{kind}_high"] < 0)
+
+
+def scaled(figure: Figure, factor: float) -> dict[str, Any]:
+    """The figure in other units. A negative factor turns its intervals round."""
+    turned = {"low": "high", "high": "low"} if factor < 0 else {}
+    result = dict(figure)
+    for key, value in figure.items():
+        kind, _, end = key.partition("_")
+        if key == "estimate" or (kind in ("ci", "adjusted") and end in ("low", "high")):
+            name = f"{kind}_{turned[end]}" if end in turned else key
+            result[name] = factor * value if known(value) else None
+    if known(figure.get("std_err")):
+        result["std_err"] = abs(factor) * figure["std_err"]
+    return result
 
 
 def listing(items: Iterable[str], most: int | None = None, *, word: str = "and") -> str:
