@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
-# The first line is LaTeX's own syntax; the others pdfLaTeX would misprint or refuse.
+# LaTeX's own syntax, and the signs that pdfLaTeX would misprint or refuse.
 LATEX = str.maketrans(
     {sign: f"\\{sign}" for sign in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
@@ -67,12 +67,13 @@ class Table:
         return grid
 
     def _tabulated(self, grid: list[list[str]], style: str) -> str:
-        from tabulate import tabulate
+        from tabulate import tabulate  # type: ignore[import-untyped]
 
         sides = ["left" if i < self.text else "right" for i in range(len(self.header))]
-        return tabulate(
+        text: str = tabulate(
             grid[1:], grid[0], style, colalign=sides if self.rows else None, disable_numparse=True
         )
+        return text
 
     def to_frame(self) -> "pd.DataFrame":
         import pandas as pd
@@ -154,7 +155,7 @@ def _latex(tables: dict[str, Table]) -> bytes:
 
 
 def _excel(tables: dict[str, Table]) -> bytes:
-    from xlsxwriter import Workbook
+    from xlsxwriter import Workbook  # type: ignore[import-untyped]
 
     with Workbook(file := io.BytesIO(), {"in_memory": True}) as book:
         book.set_properties({"created": EPOCH})
