@@ -12,7 +12,23 @@ from grovr.core.arrays import Bools, Floats, Ints
 
 @dataclass(frozen=True)
 class Leaf:
+    """Its rows get the arm `action` with probability `chance`, and `otherwise` if not.
+
+    `priority` is the leaf's turn when places are limited: 1 comes first, and 0 is in no order. A
+    leaf with an action and no chance is a waiting list, which only spare places reach.
+    """
+
     action: int
+    chance: float = 1.0
+    priority: int = 0
+    otherwise: int = 0
+
+    def chances(self, arms: int) -> Floats:
+        return np.bincount([self.action, self.otherwise], [self.chance, 1 - self.chance], arms)
+
+    @property
+    def is_lottery(self) -> bool:
+        return 0 < self.chance < 1 and self.action != self.otherwise
 
 
 @dataclass(frozen=True)
@@ -61,8 +77,13 @@ def route(node: Node, matrix: Floats) -> Ints:
 
 
 def assign(node: Node, matrix: Floats) -> Ints:
-    """Each row's action, as a position among the reward columns."""
+    """Each row's action, as a position among the reward columns, for a tree with no lottery."""
     return np.array([leaf.action for leaf, _ in leaves_of(node)])[route(node, matrix)]
+
+
+def chances(node: Node, matrix: Floats, arms: int) -> Floats:
+    """Each row's chance of each arm."""
+    return np.array([leaf.chances(arms) for leaf, _ in leaves_of(node)])[route(node, matrix)]
 
 
 def renumber(node: Node, position: Callable[[int], int]) -> Node:
@@ -82,7 +103,7 @@ def with_leaves(node: Node, leaves: Iterable[Leaf]) -> Node:
 
 
 def simplify(node: Node, matrix: Floats, rows: Ints | None = None) -> Node:
-    """Drop every split that changes the action of none of the matrix's `rows`."""
+    """Drop every split that changes the kind of leaf of none of the matrix's `rows`."""
     reached = np.full(len(matrix), rows is None)
     if rows is not None:
         reached[rows] = True
@@ -95,7 +116,8 @@ def _simplify(node: Node, matrix: Floats, reached: Bools) -> Node:
     goes_left = node.goes_left(matrix[:, node.feature])
     left = _simplify(node.left, matrix, reached & goes_left)
     right = _simplify(node.right, matrix, reached & ~goes_left)
-    differ = reached & (assign(left, matrix) != assign(right, matrix))
+    unlike = np.array([[a != b for b, _ in leaves_of(right)] for a, _ in leaves_of(left)])
+    differ = reached & unlike[route(left, matrix), route(right, matrix)]
     if not (differ & ~goes_left).any():
         return left
     if not (differ & goes_left).any():

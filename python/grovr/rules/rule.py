@@ -1,26 +1,57 @@
 """A rule: nodes over named columns, and the actions that they choose among."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import pandas as pd
 
-from grovr.core.arrays import Floats, TableLike
+from grovr.core.arms import control_position
+from grovr.core.arrays import Floats, Ints, TableLike, VectorLike
+from grovr.core.columns import listing
+from grovr.core.errors import InputError
 from grovr.core.result import Result
 from grovr.data.encoding import Encoding
 from grovr.data.inputs import Rows
-from grovr.rules.nodes import Node, assign, depth_of, leaves_of, renumber, route, splits_of
+from grovr.rules.lottery import Draw
+from grovr.rules.nodes import Leaf, Node, chances, depth_of, leaves_of, renumber, route, splits_of
+from grovr.rules.sentences import NO_ONE, describe_arm, instruct
 from grovr.rules.wording import describe_path
 
 
 @dataclass(frozen=True, repr=False)
 class Rule(Result):
-    """All that applying, explaining, drawing and exporting need of a `PolicyTree`."""
+    """All that applying, explaining, drawing and exporting need of a `PolicyTree`.
+
+    `control_first` says that the first action treats no one, whatever it is called.
+    """
 
     root: Node
     encoding: Encoding
     actions: tuple[Hashable, ...]
+    control_first: bool = field(default=False, kw_only=True)
+
+    @property
+    def control(self) -> int:
+        """The position of the action that treats no one."""
+        if self.control_first or any(leaf != Leaf(leaf.action) for leaf in self.ends):
+            return 0
+        try:
+            return control_position(self.actions)
+        except InputError:
+            raise InputError(
+                f"The rule does not say which of {listing(self.actions)} is untreated. Learn it "
+                "again, and name its control."
+            ) from None
+
+    @property
+    def ends(self) -> list[Leaf]:
+        """The leaves, from left to right."""
+        return [leaf for leaf, _ in leaves_of(self.root)]
+
+    @property
+    def has_lottery(self) -> bool:
+        return any(leaf.is_lottery for leaf in self.ends)
 
     @property
     def depth(self) -> int:
@@ -36,32 +67,80 @@ class Rule(Result):
         """The matrix that the nodes split on. Only the rule's own columns are needed."""
         return self.encoding.transform(X, only=set(self.variables))
 
-    def predict(self, X: TableLike) -> pd.Series:
-        """Each row's action. Columns are matched by name."""
-        actions = pd.Index(self.actions).take(assign(self.root, self.encode(X)))
-        return pd.Series(actions, index=Rows.of(X).index, name="action")
+    def chances(self, X: TableLike) -> pd.DataFrame:
+        """Each row's chance of each action. Columns are matched by name."""
+        table = chances(self.root, self.encode(X), len(self.actions))
+        return pd.DataFrame(table, Rows.of(X).index, pd.Index(self.actions))
+
+    def predict(
+        self,
+        X: TableLike,
+        *,
+        seed: int = 1,
+        places: int | None = None,
+        id: VectorLike | None = None,
+    ) -> pd.Series:
+        """Each row's action, with any lottery drawn. Columns are matched by name.
+
+        Args:
+            seed: The same seed and ids give the same draw, here, in the shell and in SQL.
+            places: Treat at most this many: leaves in their order, and by lottery in the leaf
+                where the places run out. It takes the place of the rule's own chances.
+            id: The name of a column of ids, or the ids. By default, each row's position from 1.
+        """
+        arms = self.drawn(route(self.root, self.encode(X)), Draw.of(X, id, seed, places))
+        return pd.Series(pd.Index(self.actions).take(arms), Rows.of(X).index, name="action")
+
+    def drawn(self, reached: Ints, draw: Draw) -> Ints:
+        """The position of each row's action, from the leaf that it reached."""
+        if draw.places is None:
+            return draw.arms(self.ends, reached)
+        return draw.placed(self.ends, reached, self.control, draw.places)
 
     def leaves(self, X: TableLike) -> pd.Series:
         """Each row's leaf, numbered from 1 as in `to_frame()`."""
         return pd.Series(route(self.root, self.encode(X)) + 1, Rows.of(X).index, name="leaf")
 
     def to_frame(self) -> pd.DataFrame:
-        """Each leaf's condition in plain words, and its action."""
-        rows = [
-            (describe_path(path, self.encoding.features), self.actions[leaf.action])
-            for leaf, path in leaves_of(self.root)
-        ]
-        index = pd.RangeIndex(1, len(rows) + 1, name="leaf")
-        return pd.DataFrame(rows, index=index, columns=["condition", "action"])
+        """Each leaf's condition in plain words and its action, with any lottery and priority."""
+        ends, features = self.ends, self.encoding.features
+        columns: dict[str, list[Any]] = {
+            "condition": [describe_path(path, features) for _, path in leaves_of(self.root)],
+            "action": [self.actions[leaf.action] for leaf in ends],
+        }
+        if any(leaf.chance < 1 for leaf in ends):
+            columns["chance"] = [leaf.chance for leaf in ends]
+            columns["otherwise"] = [self.actions[leaf.otherwise] for leaf in ends]
+        if any(leaf.priority for leaf in ends):
+            columns["priority"] = [leaf.priority for leaf in ends]
+        return pd.DataFrame(columns, pd.RangeIndex(1, len(ends) + 1, name="leaf"))
 
-    def describe(self, action: int = 1) -> str:
-        """Who gets the action at this position, in plain words."""
-        conditions = [
-            describe_path(path, self.encoding.features)
-            for leaf, path in leaves_of(self.root)
-            if leaf.action == action
-        ]
-        return "; or ".join(conditions) or "no one"
+    def describe(self, action: int | None = None) -> str:
+        """Who gets the action at this position, in plain words. By default, who is treated."""
+        if action is not None:
+            return describe_arm(self.root, action, len(self.actions), self.encoding.features)
+        treatments = self._treatments()
+        if len(self.actions) == 2:
+            return self.describe(treatments[0])
+        parts = ((self.actions[arm], self.describe(arm)) for arm in treatments)
+        return "; ".join(f"'{name}' for {who}" for name, who in parts if who != NO_ONE) or NO_ONE
+
+    def instruction(self) -> str:
+        """The whole rule, as sentences that someone could follow."""
+        names = [f"'{action}'" for action in self.actions]
+        try:
+            control = self.control
+        except InputError:
+            control = None
+        return instruct(self.root, names, control, self.encoding.features)
+
+    def _treatments(self) -> list[int]:
+        """Every action but the control. Where that is unknown, the second of two, or all."""
+        positions = range(len(self.actions))
+        try:
+            return [arm for arm in positions if arm != self.control]
+        except InputError:
+            return [1] if len(positions) == 2 else list(positions)
 
     def narrowed(self) -> Self:
         """The same rule, knowing only the columns that it reads."""

@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from html import escape
 from typing import Any
 
@@ -19,10 +19,11 @@ from grovr.rules.nodes import Leaf, Node, Split
 from grovr.rules.plots import plot_tree
 from grovr.rules.policytree import r_matrix, save_rds, to_r
 from grovr.rules.rule import Rule
+from grovr.rules.sentences import describe_leaf
 from grovr.rules.sql import to_sql
 from grovr.rules.wording import describe_branch
 
-RULE = Format("rule", 1)
+RULE = Format("rule", 2)
 
 
 @dataclass(frozen=True, repr=False)
@@ -53,7 +54,8 @@ class PolicyTree(Rule):
 
     def _lines(self, node: Node, indent: str) -> Iterator[str]:
         if isinstance(node, Leaf):
-            yield f"{indent}→ {self.actions[node.action]}"
+            turn = f" (priority {node.priority})" * bool(node.priority)
+            yield f"{indent}→ {describe_leaf(node, self.actions)}{turn}"
             return
         for child, left in ((node.left, True), (node.right, False)):
             yield f"{indent}if {describe_branch(node, left, self.encoding.features)}"
@@ -71,6 +73,7 @@ class PolicyTree(Rule):
         return {
             "format": RULE.number,
             "actions": actions,
+            "control_first": self.control_first,
             "root": self._node_to_dict(self.root),
             "encoding": plain(self.encoding.to_dict()),
             "engine": self.engine,
@@ -81,7 +84,9 @@ class PolicyTree(Rule):
 
     def _node_to_dict(self, node: Node) -> Json:
         if isinstance(node, Leaf):
-            return {"action": int(node.action)}
+            usual = asdict(Leaf(node.action))
+            unusual = {key: value for key, value in asdict(node).items() if value != usual[key]}
+            return {"action": int(node.action), **plain(unusual)}
         feature, threshold = self.encoding.features[node.feature], float(node.threshold)
         return {
             "column": feature.column.name,
@@ -96,7 +101,11 @@ class PolicyTree(Rule):
     def from_dict(cls, content: Json) -> "PolicyTree":
         def build(node: Any) -> Node:
             if "action" in node:
-                return Leaf(range(len(actions)).index(node["action"]))
+                arm, chance = range(len(actions)).index, float(node.get("chance", 1))
+                if not 0 <= chance <= 1:
+                    raise ValueError("a chance is not between 0 and 1")
+                priority = range(2**20).index(node.get("priority", 0))
+                return Leaf(arm(node["action"]), chance, priority, arm(node.get("otherwise", 0)))
             threshold = float(node["threshold"])
             if math.isnan(threshold):
                 raise ValueError("a threshold is not a number")
@@ -112,7 +121,8 @@ class PolicyTree(Rule):
             actions, encoding = tuple(content["actions"]), Encoding.from_dict(content["encoding"])
             positions = {(f.column.name, f.level): i for i, f in enumerate(encoding.features)}
             fit = (content[key] for key in ("engine", "exact", "reward", "bound"))
-            return cls(build(content["root"]), encoding, actions, *fit)
+            first = bool(content.get("control_first"))
+            return cls(build(content["root"]), encoding, actions, *fit, control_first=first)
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"This is not a whole grovr rule: {error!r}.") from None
 

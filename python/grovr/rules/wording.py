@@ -32,6 +32,11 @@ def describe_path(path: Path, features: Sequence[Feature]) -> str:
     return " and ".join(clauses) or "everyone"
 
 
+def describe_people(path: Path, features: Sequence[Feature]) -> str:
+    """Those who reach a leaf, as in "anyone whose age is above 40"."""
+    return f"anyone whose {describe_path(path, features)}" if path else "everyone"
+
+
 def _describe_column(
     column: Column, steps: Sequence[tuple[Split, bool]], features: Sequence[Feature]
 ) -> str:
