@@ -14,7 +14,7 @@ from grovr.rules.apply import Assignment
 from grovr.rules.tree import PolicyTree, load_rule
 
 
-def open_rule(rule: str, out: str | None = None) -> PolicyTree:
+def open_rule(rule: str, out: str | None = None, *, unrecommended: bool = False) -> PolicyTree:
     """The rule in a file, or the only one in a study folder."""
     if Path(rule).is_dir():
         saved = sorted(Path(rule).glob("rules/*.json"))
@@ -24,7 +24,7 @@ def open_rule(rule: str, out: str | None = None) -> PolicyTree:
         rule = str(saved[0])
     if out is not None:
         refuse_to_overwrite(out, rule)
-    return load_rule(rule)
+    return load_rule(rule, unrecommended=unrecommended)
 
 
 def rule_columns(rule: PolicyTree, table: RawTable) -> pd.DataFrame:

@@ -81,24 +81,24 @@ class Draw:
     places: int | None
 
     @classmethod
-    def of(cls, X: TableLike, id: VectorLike | None, seed: int, places: int | None) -> "Draw":
-        """`id` is a column of `X` by its name, or one value for each row."""
+    def of(cls, X: TableLike, draw_by: VectorLike | None, seed: int, places: int | None) -> "Draw":
+        """`draw_by` is a column of `X` by its name, or one value for each row."""
         check_draw(seed, places)
         rows = Rows.of(X)
-        if id is None:
+        if draw_by is None:
             return cls(len(rows), None, seed, places)
-        if isinstance(id, str):
+        if isinstance(draw_by, str):
             frame = as_frame(X).rename(columns=str)
-            id = frame[find(frame, id)]
-        series = rows.complete(id, "The id")
+            draw_by = frame[find(frame, draw_by)]
+        series = rows.complete(draw_by, "The id")
         ids = [level_name(value) for value in series.tolist()]
         if (repeated := pd.Index(ids).duplicated()).any():
             raise InputError(
                 f"Each row needs an id of its own, but these repeat: {first_rows(series, repeated)}"
-                ". Remove the repeated rows, or name another column in id=."
+                ". Remove the repeated rows, or name another column in draw_by."
             )
         if max(map(len, ids), default=0) > LONGEST_ID:
-            raise LimitError(f"An id may have {LONGEST_ID} characters. Name another column in id=.")
+            raise LimitError(f"An id may have {LONGEST_ID} characters. Give another draw_by.")
         return cls(len(rows), ids, seed, places)
 
     @cached_property

@@ -78,7 +78,7 @@ class Rule(Result):
         *,
         seed: int = 1,
         places: int | None = None,
-        id: VectorLike | None = None,
+        draw_by: VectorLike | None = None,
     ) -> pd.Series:
         """Each row's action, with any lottery drawn. Columns are matched by name.
 
@@ -86,9 +86,9 @@ class Rule(Result):
             seed: The same seed and ids give the same draw, here, in the shell and in SQL.
             places: Treat at most this many: leaves in their order, and by lottery in the leaf
                 where the places run out. It takes the place of the rule's own chances.
-            id: The name of a column of ids, or the ids. By default, each row's position from 1.
+            draw_by: A column of ids by its name, or the ids. By default, each row's position.
         """
-        arms = self.drawn(route(self.root, self.encode(X)), Draw.of(X, id, seed, places))
+        arms = self.drawn(route(self.root, self.encode(X)), Draw.of(X, draw_by, seed, places))
         return pd.Series(pd.Index(self.actions).take(arms), Rows.of(X).index, name="action")
 
     def drawn(self, reached: Ints, draw: Draw) -> Ints:

@@ -24,6 +24,7 @@ from grovr.rules.sql import to_sql
 from grovr.rules.wording import describe_branch
 
 RULE = Format("rule", 2)
+ADVICE = {"treat_all": "to treat everyone", "treat_none": "to treat no one", "lottery": "a lottery"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -124,29 +125,49 @@ class PolicyTree(Rule):
             first = bool(content.get("control_first"))
             return cls(build(content["root"]), encoding, actions, *fit, control_first=first)
         except (KeyError, TypeError, ValueError) as error:
-            raise InputError(f"This is not a whole grovr rule: {error!r}.") from None
+            raise InputError(
+                f"This is not a whole grovr rule: {error!r}. Use an unedited file from a study's "
+                "rules folder, or from `tree.save()`."
+            ) from None
 
     def save(self, path: PathLike) -> None:
         """Write the rule as JSON, for `load_rule` and `grovr apply`."""
         write_json(self.to_dict(), path)
 
 
-def load_rule(path: PathLike) -> PolicyTree:
-    """Open a saved rule, with a warning if its study did not recommend it. Nothing is run."""
+def study_rule(outcome: str, verdict: str, recommended: Json | None, best: Json) -> Json:
+    """What a study saves: the rule that it recommends, and apart from it the best tree found."""
+    content = (recommended or {"format": RULE.number}) | {"outcome": outcome, "verdict": verdict}
+    return content if best == recommended else content | {"unrecommended": best}
+
+
+def rule_from(content: Json, *, unrecommended: bool = False) -> PolicyTree:
+    """The rule in a saved file's content. See `load_rule`."""
+    verdict, outcome = str(content.get("verdict", "target")), content.get("outcome")
+    said = f"its verdict for {outcome!r} was {ADVICE.get(verdict, verdict)}"
+    if "unrecommended" in content and unrecommended:
+        content = content["unrecommended"]
+    elif "unrecommended" in content and "root" not in content:
+        raise InputError(
+            f"The study recommends no rule: {said}. To use the best tree that it found all the "
+            "same, pass unrecommended=True."
+        )
+    # A study's file in format 1 holds its best tree, whatever the verdict.
+    elif verdict == "target" or content.get("format") != 1:
+        return PolicyTree.from_dict(content)
+    rule = PolicyTree.from_dict(content)
+    warnings.warn(f"The study did not recommend this rule: {said}.", GrovrWarning, stacklevel=3)
+    return rule
+
+
+def load_rule(path: PathLike, *, unrecommended: bool = False) -> PolicyTree:
+    """Open a saved rule. Nothing in the file is run.
+
+    A study's file gives the rule that the study recommends, and is refused if there is none.
+    With `unrecommended` it gives the best tree that the study found, whatever its verdict.
+    """
     content = RULE.read(path)
     try:
-        rule = PolicyTree.from_dict(content)
+        return rule_from(content, unrecommended=unrecommended)
     except InputError as error:
-        raise InputError(
-            f"In '{path}': {error} Use an unedited file from a study's rules folder, or from "
-            "`tree.save()`."
-        ) from None
-    if (verdict := content.get("verdict", "target")) != "target":
-        advice = {"treat_all": "to treat everyone", "treat_none": "to treat no one"}
-        warnings.warn(
-            f"The study did not recommend this rule: its verdict for {content.get('outcome')!r} "
-            f"was {advice.get(str(verdict), verdict)}.",
-            GrovrWarning,
-            stacklevel=2,
-        )
-    return rule
+        raise InputError(f"In '{path}': {error}") from None
