@@ -1,0 +1,140 @@
+"""A column's best cut by grf's own arithmetic.
+
+grf sums each run of equal values in the node's order, and then adds the run to the left total.
+Missing values are the first run, and are tried on the left and then on the right.
+"""
+
+from grovr.core.compiled import routine, step
+from grovr.forests.native.layout import (
+    BALANCED_RULE,
+    COUNT,
+    EVENT,
+    FEWEST_ROWS,
+    LABEL,
+    LEAST_SPREAD,
+    RATIO_LABELS,
+    SMALL,
+    WEIGHT,
+    Z_SQUARED,
+    Z,
+)
+from grovr.forests.native.records import Pointer, Record, ahead
+from grovr.forests.native.vectors import Vector, doubles, lane, load4, store, where
+
+# The gain, the highest rank that goes left, 1 if missing values go right, and the rows on the left.
+type Cut = tuple[float, int, int, int]
+
+
+@step
+def _sum_levels(work: Record, ids: Pointer, count: int, column: int) -> int:
+    """Sum a binned column's runs. Each lies at its rank; `work.order` lists those with rows."""
+    runs, width, codes = work.runs, work.width, ahead(work.codes, work.slots[column])
+    for at in range(0, (work.levels[column] + 1) * width, 4):
+        store(runs, at, doubles(0))
+    for k in range(0, width, 4):
+        for i in range(count):
+            at = codes[ids[i] * work.code_width] * width + k
+            store(runs, at, load4(runs, at) + load4(work.terms, ids[i] * width + k))
+    found = 0
+    for rank in range(work.levels[column] + 1):
+        work.order[found] = work.run_ranks[rank] = rank
+        found += runs[rank * width + COUNT] > 0
+    return found
+
+
+@step
+def _sum_runs(work: Record, entries: Pointer, count: int, ranks: Pointer) -> int:
+    """Sum a sorted list's runs, one after another."""
+    run = -1
+    for k in range(0, work.width, 4):
+        run, previous, total = -1, -1, doubles(0)
+        for i in range(count):
+            id = entries[i] & work.id_mask
+            rank = ranks[id]
+            run += rank != previous
+            total = where(doubles(rank - previous) == 0, total, doubles(0))
+            total += load4(work.terms, id * work.width + k)
+            store(work.runs, run * work.width + k, total)
+            work.run_ranks[run], previous = rank, rank
+    return run + 1
+
+
+@routine
+def best_cut(
+    work: Record, ids: Pointer, lists: Pointer, count: int, column: int, floor: float, trim: float
+) -> Cut:
+    """The first of the column's best cuts, if its gain is above `floor`; otherwise a gain of 0.
+
+    A cut is passed over if a rough gain is below `trim` times the best so far.
+    """
+    slot, mask, width = work.slots[column], work.id_mask, work.width
+    table, order, ranks, runs = work.runs, work.order, work.run_ranks, count
+    if work.binned[column]:
+        runs, mask = _sum_levels(work, ids, count, column), 255
+    else:
+        entries, own = ahead(lists, slot * count), ahead(work.ranks, slot * work.capacity)
+        if work.tied[slot]:
+            runs, order = _sum_runs(work, entries, count, own), work.counting
+        else:  # Each row is a run.
+            table, order, ranks = work.terms, entries, own
+    total, weight, balanced = work.node[LABEL], work.node[WEIGHT], work.rule == BALANCED_RULE
+    best, bar, found, side, rows = floor, floor * trim, -1, 0, 0.0
+    for missing_right in range(1 + (ranks[order[0] & mask] == 0)):
+        left = more = doubles(0)
+        for j in range(missing_right, runs - 1):
+            at = (order[j] & mask) * width
+            left += load4(table, at)
+            if balanced:
+                more += load4(table, at + 4)
+            sum_left, weight_left = lane(left, LABEL), lane(left, WEIGHT)
+            sum_right, weight_right = total - sum_left, weight - weight_left
+            sum_left, sum_right = sum_left * sum_left, sum_right * sum_right
+            rough = sum_left * weight_right + sum_right * weight_left
+            if rough < bar * weight_left * weight_right and weight_right > 0:
+                continue
+            gain = sum_left / weight_left + sum_right / weight_right
+            gain -= _balanced_penalty(work, left, more) if balanced else _penalty(work, left)
+            if gain > best:
+                best, bar, found, side, rows = (
+                    gain,
+                    gain * trim,
+                    j,
+                    missing_right,
+                    lane(left, COUNT),
+                )
+    if found < 0:
+        return 0.0, 0, 0, 0
+    return best, int(ranks[order[found] & mask]), side, int(rows)
+
+
+FORBIDDEN = float("inf")
+
+
+@step
+def _penalty(work: Record, left: Vector) -> float:
+    rows = lane(left, COUNT)
+    others = work.node[COUNT] - rows
+    if min(rows, others) < work.node[FEWEST_ROWS]:
+        return FORBIDDEN
+    penalty: float = work.penalty * (1 / rows + 1 / others) if work.penalty else 0.0
+    return penalty
+
+
+@step
+def _balanced_penalty(work: Record, left: Vector, more: Vector) -> float:
+    """Each child needs rows on both sides of the mean of Z, and a share of its spread."""
+    node, small, weight = work.node, lane(left, SMALL), lane(left, WEIGHT)
+    large = lane(left, COUNT) - small
+    fewest = min(small, large, node[SMALL] - small, node[COUNT] - node[SMALL] - large)
+    if fewest < work.min_node_size:
+        return FORBIDDEN
+    z, z_squared, events = lane(more, Z - 4), lane(more, Z_SQUARED - 4), lane(more, EVENT - 4)
+    if work.labelling == RATIO_LABELS and min(events, node[EVENT] - events) < node[FEWEST_ROWS]:
+        return FORBIDDEN
+    other_z = node[Z] - z
+    spread = z_squared - z * z / weight
+    other = node[Z_SQUARED] - z_squared - other_z * other_z / (node[WEIGHT] - weight)
+    if spread < node[LEAST_SPREAD] or other < node[LEAST_SPREAD] or spread == 0 or other == 0:
+        return FORBIDDEN
+    penalty: float = work.penalty * (1 / spread + 1 / other)
+    return penalty

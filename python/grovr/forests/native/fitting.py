@@ -1,0 +1,140 @@
+"""Growing a forest on threads, or on an executor's workers, and predicting as its trees arrive."""
+
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Executor, Future
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import batched, chain
+from typing import cast
+
+import numpy as np
+
+from grovr.core.arrays import Floats, Ints
+from grovr.core.compiled import start_workers
+from grovr.display.progress import progress
+from grovr.forests.native.forest import BATCH, BRIEF, Leaves, Tally, Task, Trees, importance, run
+from grovr.forests.native.ranked import Ranked, ranks_among
+from grovr.forests.native.trees import Batch, Packed
+from grovr.forests.native.workspace import Columns, Grower, Problem
+
+LONG_FIT = 20_000_000  # Rows × trees. A smaller forest is done before anyone looks for a bar.
+SHIPMENTS = 128  # Each carries the data to a worker, and comes back with its share of the trees.
+
+
+@dataclass
+class Grown:
+    """A forest's results. Those for the training rows are out of bag, and NaN where undefined."""
+
+    predictions: Floats
+    importance: Floats
+    tally: Tally
+    new: Floats | None = None
+    variances: Floats | None = None
+    new_variances: Floats | None = None
+    trees: Trees | None = None
+
+
+def fit(
+    problem: Problem,
+    leaves: Leaves,
+    *,
+    new: Floats | Ranked | None = None,
+    variance: bool = False,
+    keep: bool = False,
+) -> Grown:
+    covariates, sampling, growing = problem.covariates, problem.sampling, problem.sampling.growing
+    tallies = [Tally.of(covariates.ranks, len(leaves.sources), out_of_bag=True)]
+    if new is not None:
+        ranks = ranks_among(covariates.levels, new)
+        tallies.append(Tally.of(ranks, len(leaves.sources), out_of_bag=False))
+    counts, kept = np.zeros((4, sampling.columns), np.int64), []
+    for batch in grow(problem, leaves, tallies):
+        counts += batch.split_counts(*counts.shape)
+        if keep or variance:
+            kept.append(batch.packed(leaves.sources))
+    grown = Grown(leaves.estimates(tallies[0].totals), importance(counts), tallies[0])
+    if new is not None:
+        grown.new = leaves.estimates(tallies[1].totals)
+    if kept:
+        trees = Trees(Packed.joined(kept), leaves, covariates.levels, growing.ci_group_size)
+        grown.trees = trees if keep else None
+        if variance:
+            grown.variances = trees.variances(tallies[0], sampling, growing.threads)
+        if variance and new is not None:
+            grown.new_variances = trees.variances(tallies[1], None, growing.threads)
+    return grown
+
+
+def grow(problem: Problem, leaves: Leaves, tallies: list[Tally]) -> Iterator[Batch]:
+    """The trees in order. One round's are added to the tallies while the next round's grow."""
+    growing, rows = problem.sampling.growing, problem.sampling.rows
+    work = rows * growing.trees
+    with (
+        start_workers(growing.threads, brief=work < BRIEF) as workers,
+        progress(
+            "Growing trees", growing.trees, show=growing.progress and work >= LONG_FIT
+        ) as advance,
+    ):
+        rounds: Iterator[list[Task]]
+        if growing.executor is None:
+            rounds = _rounds(problem, range(growing.trees), workers.count)
+        else:
+            rounds = _shipped_rounds(problem, leaves, growing.executor)
+        batches: list[Batch] = []
+        for tasks in chain(rounds, [[]]):
+            # Small tasks at the end of a round keep every thread busy until it is over.
+            parts = 1 if workers.count == 1 else 2 * workers.count
+            adding = [task for tally in tallies for task in tally.tasks(batches, parts)]
+            batches = cast(list[Batch], run(workers, tasks + adding)[: len(tasks)])
+            advance("trees", by=sum(map(len, batches)))
+            yield from batches
+
+
+def _batch_size(problem: Problem, trees: int, threads: int) -> int:
+    group = problem.sampling.growing.ci_group_size
+    return group * max(
+        min(BATCH // problem.sampling.rows // group, -(-trees // (group * threads))), 1
+    )
+
+
+def _rounds(problem: Problem, trees: range, threads: int) -> Iterator[list[Task]]:
+    size, columns = _batch_size(problem, len(trees), threads), Columns(problem.covariates)
+    growers = [Grower(problem, columns, size) for _ in trees[::size][:threads]]
+    for firsts in batched(trees[::size], threads):
+        yield [
+            partial(grower.grow, first, min(size, trees.stop - first))
+            for grower, first in zip(growers, firsts, strict=False)
+        ]
+
+
+type Shipment = list[tuple[Packed, Ints | None]]
+
+
+def _grow_shipment(problem: Problem, leaves: Leaves, trees: range) -> Shipment:
+    batches = (cast(Batch, task()) for (task,) in _rounds(problem, trees, 1))
+    return [(batch.packed(leaves.sources), batch.bags) for batch in batches]
+
+
+def _shipped_rounds(problem: Problem, leaves: Leaves, executor: Executor) -> Iterator[list[Task]]:
+    def unpack(packed: Packed, bags: Ints | None) -> Batch:
+        return replace(next(packed.batches(len(packed.sizes), leaves.sources)), bags=bags)
+
+    growing = problem.sampling.growing
+    sent = replace(
+        problem, sampling=replace(problem.sampling, growing=replace(growing, executor=None))
+    )
+    size, trees = _batch_size(problem, growing.trees, 1), range(growing.trees)
+    size *= max(8, -(-len(trees) // (size * SHIPMENTS)))
+    futures: deque[Future[Shipment]] = deque(
+        executor.submit(_grow_shipment, sent, leaves, trees[first : first + size])
+        for first in trees[::size]
+    )
+    try:
+        while futures:
+            for part in futures[0].result():
+                yield [partial(unpack, *part)]
+            futures.popleft()
+    finally:
+        for future in futures:
+            future.cancel()

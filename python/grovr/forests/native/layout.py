@@ -1,0 +1,27 @@
+"""Where each number lies in the flat arrays that the kernels share."""
+
+# How a node's rows get the labels that it splits on, and the rule that then judges a cut.
+AS_GIVEN, INSTRUMENTAL_LABELS, RATIO_LABELS = range(3)
+PLAIN_RULE, BALANCED_RULE = range(2)
+
+# A row's terms, summed on each side of a cut. All but COUNT, SMALL and EVENT are weighted.
+# The balanced rule counts the rows whose instrument Z is below the node's mean as SMALL.
+LABEL, WEIGHT, COUNT, SMALL, Z, Z_SQUARED, EVENT, SQUARE = range(8)
+# Labels that never change need only four terms, with their squares in this place.
+FIXED_SQUARE = SMALL
+
+# `work.node` holds those terms' totals, and then the smallest child's rows and spread of Z.
+FEWEST_ROWS, LEAST_SPREAD = 8, 9
+
+# A node of a tree. A row goes to CHILD if LOW <= its rank <= LOW + SPAN, and otherwise to the next
+# node. LOW is 1 where missing values go right. A leaf is its own CHILD, and has a SPAN of -1 and
+# its number in LOW. Nodes are referred to by their first element's position.
+COLUMN, LOW, SPAN, CHILD = range(4)
+NODE = 4
+
+# A leaf's means begin with these two, which are both 0 in an empty leaf. The second is otherwise 1.
+MEAN_WEIGHT, FILLED = range(2)
+
+BINNED_LEVELS = 16  # A column with more levels is kept in sorted lists.
+STAGED = 64  # Positions of the sorted lists that are screened at a time.
+BLOCK = 1024  # Rows that go down a tree together.

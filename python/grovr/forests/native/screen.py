@@ -1,0 +1,182 @@
+"""An upper bound on the gain of each column's best cut, eight columns at a time.
+
+grf's arithmetic is then repeated only for the columns whose bound reaches the best gain found,
+which is usually one. A bound may be too high, which costs time, but is never too low.
+
+With labels centred on their mean m, a cut's gain is m²W + S²(1/L + 1/R), where W is the node's
+weight, L and R are its two parts, and S is the left sum. Each row gets four whole numbers, its
+marks, whose sums are exact in any order:
+
+- its centred label, scaled and cut off. S is then known to within `slack`;
+- its weight, rounded down;
+- its share in the size of a child, rounded up: 1, or its squared distance from the mean of Z;
+- 1 in the low half of a word if its Z is small, and otherwise 1 in the high half.
+"""
+
+import math
+
+from grovr.core.compiled import routine, step
+from grovr.forests.native.layout import (
+    BALANCED_RULE,
+    FEWEST_ROWS,
+    LABEL,
+    LEAST_SPREAD,
+    SMALL,
+    SQUARE,
+    STAGED,
+    WEIGHT,
+    Z_SQUARED,
+    Z,
+)
+from grovr.forests.native.records import Pointer, Record, ahead
+from grovr.forests.native.vectors import (
+    Vector,
+    as_singles,
+    ints,
+    lane,
+    load4,
+    load8,
+    magnitude,
+    singles,
+    store,
+    transposed,
+    where,
+)
+
+EPSILON = 2.0**-52
+_SCALE = 2.0**30
+_SIGNS = 0x80008000 - 2**32
+
+# `work.limits`: the slack, the total weight, and the range that a left child's last two marks need.
+_SLACK, _TOTAL, _LEAST_SIZE, _MOST_SIZE, _LEAST_HALVES, _MOST_HALVES = range(6)
+
+
+@routine
+def mark_rows(work: Record, ids: Pointer, count: int) -> float:
+    """Fill the marks and limits. Gives the gain that a bound of 1 stands for; 0 if none is safe."""
+    node, limits, balanced = work.node, work.limits, work.rule == BALANCED_RULE
+    weight, square = node[WEIGHT], node[SQUARE]
+    if not (1e-60 < weight < 1e60 and 1e-60 < square < 1e60):
+        return 0.0
+    mean, rounding = node[LABEL] / weight, 8 * (count + 2) * EPSILON
+    scale = _SCALE / math.sqrt(weight * (max(square - mean * node[LABEL], 0) + rounding * square))
+    weight_scale, spare = _SCALE / weight, 1 + (count >> 21)
+    z_scale = mean_z = 0.0
+    least, halves, all_halves, half = int(node[FEWEST_ROWS]), 0, 0, 0
+    if balanced:
+        # A spread that rounding has made negative turns the penalty into a reward.
+        if not (1e-60 < node[Z_SQUARED] < 1e60 and node[LEAST_SPREAD] >= 0):
+            return 0.0
+        z_scale, mean_z = _SCALE / 2 / node[Z_SQUARED], node[Z] / weight
+        least = max(int(node[LEAST_SPREAD] * z_scale - count * rounding * _SCALE), 1)
+        if count < 2**15:  # Larger counts would not fit, and there the size matters more.
+            half, halves = 2**16, work.min_node_size * (2**16 + 1)
+            all_halves = count * half - int(node[SMALL]) * (half - 1)
+    total, all_sizes, if_small = 0, 0, min(half, 1) - half
+    for i in range(count):
+        terms, marks = ahead(work.terms, ids[i] * work.width), ahead(work.marks, ids[i] * 4)
+        own, size, which = terms[WEIGHT], 1, 0
+        if balanced:
+            size += int((terms[Z_SQUARED] + mean_z * (mean_z * own - 2 * terms[Z])) * z_scale)
+            which = half + if_small * int(terms[SMALL])
+        light = max(int(own * weight_scale) - spare, 0)
+        marks[0] = int((terms[LABEL] - mean * own) * scale)
+        marks[1], marks[2], marks[3] = light, size, which
+        total += light
+        all_sizes += size
+    limits[_SLACK] = count + 2 + int(rounding * math.sqrt(weight * square) * scale)
+    limits[_TOTAL], limits[_LEAST_SIZE], limits[_MOST_SIZE] = total, least, all_sizes - least
+    limits[_LEAST_HALVES], limits[_MOST_HALVES] = halves, all_halves - halves
+    unit: float = total * weight_scale / (scale * scale) * (1 + 1e-5)
+    return unit
+
+
+@step
+def _raised(
+    best: Vector, limits: Pointer, label: Vector, weight: Vector, size: Vector, halves: Vector
+) -> Vector:
+    """`best`, raised to the bounds of the cuts with these left sums, where they may be allowed."""
+    lacking = (halves - limits[_LEAST_HALVES] | ints(limits[_MOST_HALVES]) - halves) & _SIGNS
+    lacking = lacking | (size - limits[_LEAST_SIZE] | ints(limits[_MOST_SIZE]) - size) >> 31
+    left = as_singles(magnitude(label) + limits[_SLACK])
+    bound = left * left / (as_singles(weight) * as_singles(ints(limits[_TOTAL]) - weight))
+    bound = where(lacking == 0, bound, singles(0))
+    return where(bound > best, bound, best)
+
+
+@routine
+def _screen(work: Record, source: Pointer, count: int, binned: bool, tied: bool) -> Vector:
+    """Bounds for eight histograms of `count` levels, or for the eight lists at `work.starts`."""
+    limits, best = work.limits, singles(0)
+    label = weight = size = halves = ints(0)
+    missing_label = missing_weight = missing_size = missing_halves = ints(0)
+    marks, places, keys = work.marks, work.staged_places, work.staged_keys
+    if binned:
+        marks, places, keys = source, work.bin_places, work.bin_keys
+    for start in range(0, count - 1, STAGED):
+        cuts = min(STAGED, count - 1 - start)
+        if not binned:
+            for i in range(0, cuts + 1, 4):
+                entries = transposed(ahead(source, start + i), work.starts)
+                for k in range(4):
+                    store(places, 8 * (i + k), (entries[k] & work.id_mask) << 2)
+                    store(keys, 8 * (i + k), entries[k] >> work.id_bits)
+        for i in range(0, 8 * cuts, 8):
+            a, b, c, d = transposed(marks, ahead(places, i))
+            label, weight, size, halves = label + a, weight + b, size + c, halves + d
+            raised = _raised(best, limits, label, weight, size, halves)
+            if not tied:
+                best = raised
+                continue
+            key = load8(keys, i)
+            if work.any_missing:  # They come first, and may go right instead.
+                missing = key == 1
+                missing_label = where(missing, label, missing_label)
+                missing_weight = where(missing, weight, missing_weight)
+                missing_size = where(missing, size, missing_size)
+                missing_halves = where(missing, halves, missing_halves)
+                a, b = label - missing_label, weight - missing_weight
+                raised = _raised(raised, limits, a, b, size - missing_size, halves - missing_halves)
+            best = where((key == load8(keys, i + 8)) & (key > 0), best, raised)
+    return best
+
+
+@routine
+def bound_columns(work: Record, ids: Pointer, lists: Pointer, count: int, tried: int) -> None:
+    """Fill `work.bounds`, in the order drawn. 0 means that a column has no cut that is allowed."""
+    columns, chosen, starts, bins = work.sampler.tried, work.chosen, work.starts, work.bins
+    for binned in range(work.listed == 0, 1 + (work.code_width > 0)):
+        found = 0
+        for k in range(tried):
+            chosen[found] = k
+            found += work.binned[columns[k]] == binned
+        for first in range(0, found, 8):
+            top = tied = 0
+            for k in range(8):
+                chosen[first + k] = chosen[min(first + k, found - 1)]
+                column = columns[chosen[first + k]]
+                slot = work.slots[column]
+                starts[k] = slot if binned else slot * count
+                top = max(top, work.levels[column])
+                tied |= work.any_missing if binned else work.tied[slot]
+            if binned:
+                for at in range(0, 32 * (top + 1), 8):
+                    store(bins, at, ints(0))
+                _add_to_bins(work, ids, count)
+                # Without missing values, level 0 is empty.
+                bounds = _screen(work, ahead(bins, 32 - 32 * tied), top + tied, True, tied > 0)
+            else:
+                bounds = _screen(work, lists, count, False, tied > 0)
+            for k in range(8):
+                work.bounds[chosen[first + k]] = lane(bounds, k)
+
+
+@step
+def _add_to_bins(work: Record, ids: Pointer, count: int) -> None:
+    bins, at = work.bins, work.starts
+    slots = at[0], at[1], at[2], at[3], at[4], at[5], at[6], at[7]
+    for i in range(count):
+        marks, codes = load4(work.marks, 4 * ids[i]), ahead(work.codes, ids[i] * work.code_width)
+        for k in range(8):
+            place = 32 * codes[slots[k]] + 4 * k
+            store(bins, place, load4(bins, place) + marks)

@@ -1,0 +1,155 @@
+"""What a forest is grown from, and the memory in which one thread grows its trees."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from grovr.core.arrays import Floats
+from grovr.forests.native.grower import grow_trees
+from grovr.forests.native.layout import (
+    AS_GIVEN,
+    BALANCED_RULE,
+    BINNED_LEVELS,
+    NODE,
+    STAGED,
+)
+from grovr.forests.native.leaves import new_walker
+from grovr.forests.native.lists import ZEROS_FIRST
+from grovr.forests.native.ranked import Ranked
+from grovr.forests.native.records import Record, zeros
+from grovr.forests.native.sampling import Sampling
+from grovr.forests.native.trees import Batch
+
+
+@dataclass(frozen=True)
+class Problem:
+    """`given` is what each row brings to a split, and `summands` what it adds to its leaf."""
+
+    covariates: Ranked
+    sampling: Sampling
+    labelling: int
+    rule: int
+    given: Floats
+    summands: Floats
+    whole_labels: bool = False
+
+
+class Columns:
+    """Which columns are binned and which are listed, and each one's slot among its like."""
+
+    def __init__(self, covariates: Ranked) -> None:
+        self.levels = np.array([len(levels) for levels in covariates.levels], np.int32)
+        self.binned = self.levels <= BINNED_LEVELS
+        self.listed = np.flatnonzero(~self.binned).astype(np.int32)
+        self.slots = np.where(self.binned, self.binned.cumsum(), (~self.binned).cumsum()) - 1
+        self.codes = zeros(np.uint8, len(covariates), -(-int(self.binned.sum()) // 32) * 32)
+        for slot, column in enumerate(np.flatnonzero(self.binned)):
+            self.codes[:, slot] = covariates.ranks[:, column]
+        self.any_missing = not covariates.ranks.all()
+
+
+class Grower:
+    """Grows up to `trees` of a problem's trees at a time, in one thread."""
+
+    def __init__(self, problem: Problem, columns: Columns, trees: int) -> None:
+        growing, sampler = problem.sampling.growing, problem.sampling.new_sampler()
+        rows, listed = sampler.most_splitting_rows, len(columns.listed)
+        id_bits, runs = rows.bit_length(), max(rows, BINNED_LEVELS + 1)
+        fixed, leaf_width = problem.labelling == AS_GIVEN, problem.summands.shape[1]
+        width = problem.given.shape[1] if fixed else 8
+        smallest = growing.min_node_size + 1
+        if problem.rule == BALANCED_RULE:
+            smallest = max(smallest, 4 * growing.min_node_size)
+        list_space = rows * listed + 8 * (rows // smallest + 2)
+        words, bins = int(columns.levels.max()) // 64 + 1, np.arange(8 * (BINNED_LEVELS + 2))
+        self.work = Record(
+            sampler=sampler,
+            walker=new_walker(problem.covariates.ranks),
+            # The data.
+            all_ranks=problem.covariates.ranks,
+            all_codes=columns.codes,
+            code_width=columns.codes.shape[1],
+            columns=len(columns.levels),
+            levels=columns.levels,
+            binned=columns.binned.astype(np.uint8),
+            slots=columns.slots.astype(np.int32),
+            listed=listed,
+            listed_columns=columns.listed,
+            any_missing=columns.any_missing,
+            given=problem.given,
+            given_width=problem.given.shape[1],
+            summands=problem.summands,
+            leaf_width=leaf_width,
+            # The rules.
+            labelling=problem.labelling,
+            rule=problem.rule,
+            whole_labels=problem.whole_labels and not growing.imbalance_penalty,
+            alpha=float(growing.alpha),
+            penalty=float(growing.imbalance_penalty),
+            reduced_form_weight=float(growing.reduced_form_weight),
+            min_node_size=growing.min_node_size,
+            smallest_parent=smallest,
+            prune=growing.honesty_prune_leaves,
+            # A tree's rows, by id.
+            capacity=rows,
+            ranks=zeros(np.int32, listed, rows),
+            codes=zeros(np.uint8, rows, columns.codes.shape[1]),
+            inputs=zeros(np.float64, 0 if fixed else rows, 8),
+            terms=zeros(np.float64, rows, width),
+            width=width,
+            marks=zeros(np.int32, rows, 4),
+            sides=zeros(np.uint8, 1 << id_bits),
+            # Its nodes' ids and sorted lists: one level's are divided into the other buffer.
+            ids=zeros(np.int32, 2, rows),
+            lists=zeros(np.int32, 2, list_space),
+            list_space=list_space,
+            id_bits=id_bits,
+            id_mask=(1 << id_bits) - 1,
+            keyed_run=max(2, rows // ((1 << 31 - id_bits) - 2) + 1),  # So that the keys suffice.
+            tied=zeros(np.uint8, listed),
+            zeros_first=ZEROS_FIRST,
+            present=zeros(np.int64, words),
+            before=zeros(np.int32, words),
+            keys=zeros(np.int32, rows),
+            # One node's search.
+            node=zeros(np.float64, width + 16),
+            limits=zeros(np.int32, 8),
+            bounds=zeros(np.float64, len(columns.levels)),
+            chosen=zeros(np.int32, len(columns.levels) + 8),
+            starts=zeros(np.int64, 8),
+            staged_places=zeros(np.int32, STAGED + 4, 8),
+            staged_keys=zeros(np.int32, STAGED + 4, 8),
+            bins=zeros(np.int32, BINNED_LEVELS + 1, 8, 4),
+            bin_places=(4 * bins).astype(np.int32),
+            bin_keys=(bins // 8 + 1).astype(np.int32),
+            runs=zeros(np.float64, runs, width),
+            run_ranks=zeros(np.int32, runs),
+            order=zeros(np.int32, runs + 1),
+            counting=np.arange(rows, dtype=np.int32),
+            # The tree as it was grown.
+            nodes=zeros(np.int32, 2 * rows, NODE),
+            waiting=zeros(np.int64, 2 * rows, NODE),
+            heirs=zeros(np.int32, 2 * rows),
+            sums=zeros(np.float64, rows, leaf_width),
+            filling=zeros(np.int64, 2),  # The range of `sampler.rows` that filled the leaves.
+            homes=zeros(np.int32, problem.sampling.rows),
+            # The trees kept. Most of this room is never touched.
+            kept_nodes=zeros(np.int32, trees * 2 * rows, NODE),
+            kept_means=zeros(np.float64, trees * rows, leaf_width),
+            ends=zeros(np.int64, 2),
+            roots=zeros(np.int32, trees),
+            grown=zeros(np.int32, trees),
+            bags=zeros(np.int64, trees, sampler.bag_words),
+        )
+
+    def grow(self, first: int, count: int) -> Batch:
+        work = self.work
+        work.ends[:] = work.bags[:count] = 0
+        grow_trees(work, first, count)
+        return Batch(
+            work.kept_nodes[: work.ends[0] // NODE].copy(),
+            work.roots[:count].copy(),
+            work.kept_means[: work.ends[1]].copy(),
+            work.grown[:count].copy(),
+            work.bags[:count].copy(),
+        )
