@@ -8,7 +8,7 @@ from scipy import stats
 
 from fairness.scenario import deprivation_rule, population
 from grovr import InputError, audit_fairness
-from grovr.fairness.allocation import top_share
+from grovr.rules.allocation import top_share
 
 X, Gamma, groups = population()
 rule = deprivation_rule(X)
