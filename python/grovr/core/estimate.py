@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from statistics import NormalDist
 
 import numpy as np
@@ -12,20 +12,29 @@ from grovr.core.arrays import Bools, Floats, Ints
 from grovr.core.errors import InputError
 from grovr.core.result import Result
 
+# (2z² + 1) / 3z² near z = 2: this much of the third moment over the second gives the limits of the
+# Cornish–Fisher expansion for a t statistic, and for a count those of the mid-p interval.
+SLOPE_FOR_SKEW = 0.75
+
 
 @dataclass(frozen=True, repr=False)
 class Estimate(Result):
     """A point estimate and its standard error.
 
     Intervals are normal, as in grf, unless `df` gives the degrees of freedom of a t distribution.
+    A rare or skewed outcome's variance grows with its mean. Then, as in Wilson's interval, a value
+    is tested with the variance that it implies: `slope` more for each unit above the estimate, and
+    never less than the share `floor` of the estimate's own.
     """
 
     estimate: float
     std_err: float
     df: float = math.inf
+    slope: float = 0.0
+    floor: float = 0.0
 
     def critical_value(self, level: float = 0.95) -> float:
-        """The multiple of the standard error that a two-sided interval spans on each side."""
+        """The multiple of the standard error that a symmetric interval spans on each side."""
         if not 0 < level < 1:
             raise InputError(f"level must lie between 0 and 1, such as 0.95; got {level}.")
         if math.isinf(self.df):
@@ -36,8 +45,38 @@ class Estimate(Result):
 
     def conf_int(self, level: float = 0.95) -> tuple[float, float]:
         """The two-sided confidence interval."""
-        margin = self.critical_value(level) * self.std_err
-        return self.estimate - margin, self.estimate + margin
+        critical = self.critical_value(level)
+        margin, lean = critical * self.std_err, critical**2 * self.slope / 2
+        reach, least = math.hypot(margin, lean), margin * math.sqrt(self.floor)
+        return self.estimate - max(reach - lean, least), self.estimate + max(reach + lean, least)
+
+    @property
+    def p_value(self) -> float:
+        """Two-sided, against zero. It is under 0.05 just when the 95% interval leaves zero out."""
+        from scipy.special import stdtr
+
+        variance = max(self.std_err**2 - self.slope * self.estimate, self.floor * self.std_err**2)
+        if variance == 0:
+            return float(self.estimate == 0)
+        return float(2 * stdtr(self.df, -abs(self.estimate) / math.sqrt(variance)))
+
+    def excludes_zero(self, level: float = 0.95) -> bool:
+        low, high = self.conf_int(level)
+        return low > 0 or high < 0
+
+    def scaled(self, factor: float) -> "Estimate":
+        """The same estimate and interval in other units, or with the other sign."""
+        spread, slope = abs(factor) * self.std_err, factor * self.slope
+        return Estimate(factor * self.estimate, spread, self.df, slope, self.floor)
+
+    def shifted(self, amount: float) -> "Estimate":
+        return Estimate(self.estimate + amount, self.std_err, self.df, self.slope, self.floor)
+
+    def __sub__(self, other: "Estimate") -> "Estimate":
+        raise InputError(
+            "Only estimates from one fit can be subtracted, such as two subgroups' effects: the "
+            "difference's standard error depends on the rows and clusters that they share."
+        )
 
     def to_dict(self, level: float = 0.95, *, adjusted: float | None = None) -> dict[str, float]:
         """The figures with the interval at `level`, and a second at the `adjusted` level."""
@@ -62,16 +101,20 @@ def estimates_frame(estimates: Mapping[str, Estimate], level: float = 0.95) -> p
 
 @dataclass(frozen=True)
 class Statistic:
-    """A value with each row's influence on it, so that differences stay paired."""
+    """A value with each row's influence on it, so that differences stay paired.
+
+    `moments` are the second and third that the noise of its rows is expected to give it.
+    """
 
     value: float
     influence: Floats
     df: float
+    moments: tuple[float, float] = (0.0, 0.0)
 
     def __sub__(self, other: "Statistic") -> "Statistic":
-        return Statistic(
-            self.value - other.value, self.influence - other.influence, min(self.df, other.df)
-        )
+        moments = self.moments[0] + other.moments[0], self.moments[1] - other.moments[1]
+        influence, df = self.influence - other.influence, min(self.df, other.df)
+        return Statistic(self.value - other.value, influence, df, moments)
 
 
 @dataclass(frozen=True)
@@ -116,7 +159,31 @@ class Sample:
     def estimate(self, statistic: Statistic) -> Estimate:
         """The statistic with its cluster-robust standard error."""
         by_cluster = np.bincount(self.clusters, statistic.influence)
-        return Estimate(statistic.value, math.sqrt((by_cluster**2).sum()), statistic.df)
+        variance, (second, third) = float((by_cluster**2).sum()), statistic.moments
+        if not (third and variance > 0):
+            return Estimate(statistic.value, math.sqrt(variance), statistic.df)
+        # Noise that pulls against the skew comes from another arm, and does not shrink with it.
+        floor = float((by_cluster[by_cluster * third < 0] ** 2).sum()) / variance
+        slope = SLOPE_FOR_SKEW * third / second
+        return Estimate(statistic.value, math.sqrt(variance), statistic.df, slope, floor)
+
+    def paired(self, statistic: Statistic) -> "PairedEstimate":
+        """An estimate from which others of this sample can be subtracted."""
+        return PairedEstimate(**vars(self.estimate(statistic)), statistic=statistic, sample=self)
 
     def estimate_mean(self, values: Floats | Bools, within: Bools | None = None) -> Estimate:
         return self.estimate(self.mean(values, within))
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class PairedEstimate(Estimate):
+    """An estimate that remembers its rows, so that `a - b` allows for all that the two share."""
+
+    statistic: Statistic = field(compare=False)
+    sample: Sample = field(compare=False)
+
+    def __sub__(self, other: Estimate) -> Estimate:
+        if not isinstance(other, PairedEstimate) or other.sample is not self.sample:
+            return super().__sub__(other)
+        difference = replace(self.statistic - other.statistic, value=self.estimate - other.estimate)
+        return self.sample.paired(difference)
