@@ -11,7 +11,7 @@ from typing import Any
 from grovr_bridge import session
 from grovr_bridge.errors import RError, RWarning, SetupError
 from grovr_bridge.handle import Handle
-from grovr_bridge.installation import find_r
+from grovr_bridge.installation import default_r, find_r
 
 PACKAGES = ("grf", "policytree", "maq", "EValue")
 # A warning points at the user's line, not at ours.
@@ -105,6 +105,13 @@ def _in_python_names(text: str) -> str:
 
 
 def _not_installed(package: str) -> str:
+    running, own = find_r().home, default_r().home
+    if running != own:
+        return (
+            f"This program had already loaded the R in '{running}' through rpy2, and that R lacks "
+            f"{package}. grovr's own R is in '{own}'. Restart Python, and either set R_HOME to "
+            "that folder or call grovr before importing rpy2."
+        )
     return f"The R package {package} is not installed. Run `grovr setup` to install it."
 
 

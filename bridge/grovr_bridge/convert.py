@@ -11,6 +11,7 @@ from rpy2 import rinterface
 from rpy2.rinterface_lib import openrlib
 
 from grovr_bridge.handle import Handle
+from grovr_bridge.session import r_path
 
 NA_INTEGER = np.iinfo(np.int32).min
 STORAGE = {
@@ -50,8 +51,7 @@ def to_r(value: object) -> Any:
         case bytes():
             return _filled("raw", np.frombuffer(value, np.uint8))
         case os.PathLike():
-            # As bytes, since R cannot translate every name into every locale.
-            return rinterface.baseenv["rawToChar"](to_r(os.fsencode(value)))
+            return r_path(value)
         case Mapping():
             named = rinterface.ListSexpVector([to_r(item) for item in value.values()])
             named.do_slot_assign("names", rinterface.StrSexpVector(list(value)))

@@ -88,6 +88,11 @@ def find_r() -> Installation:
     """The R that rpy2 has loaded, else this environment's own, else R_HOME's, else PATH's."""
     if loaded := getattr(sys.modules.get("rpy2.rinterface_lib.openrlib"), "R_HOME", None):
         return Installation.at(loaded)
+    return default_r()
+
+
+def default_r() -> Installation:
+    """The R that grovr starts when none is running, and that `grovr setup` installs for."""
     own = shutil.which("R", path=SCRIPTS)
     if not own and os.environ.get("R_HOME"):
         return Installation.at(os.environ["R_HOME"])

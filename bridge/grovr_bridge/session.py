@@ -49,15 +49,21 @@ def _start() -> Any:
     from rpy2 import rinterface
     from rpy2.rinterface_lib import openrlib
 
-    from grovr_bridge.convert import to_r
-
     _release_in_turn()
     with openrlib.rlock:
         base = rinterface.baseenv
         guard = base["new.env"](parent=base)
-        base["sys.source"](to_r(r_file("guard.R")), guard)
-        guard["start"](to_r(r_file("")), to_r(find_r().libraries()), shared)
+        base["sys.source"](r_path(r_file("guard.R")), guard)
+        libraries = base["list"](*map(r_path, find_r().libraries()))
+        guard["start"](r_path(r_file("")), libraries, shared)
     return guard
+
+
+def r_path(path: os.PathLike[str]) -> Any:
+    """A path as R's text. It goes as bytes, since R cannot translate all names into all locales."""
+    from rpy2 import rinterface
+
+    return rinterface.baseenv["rawToChar"](rinterface.ByteSexpVector(os.fsencode(path)))
 
 
 def _release_in_turn() -> None:

@@ -39,29 +39,37 @@ tree_nodes <- function(tree) {
   lapply(tree$nodes, function(node) c(node[names(node) != "leaf_stats"], as.list(node$leaf_stats)))
 }
 
-# A row for each of `terms`, with 95% limits. lm drops a collinear term, which is then NA here.
-coefficient_table <- function(test, terms) {
-  table <- cbind(unclass(test)[, , drop = FALSE], stats::confint(test))
-  table[match(terms, rownames(table)), , drop = FALSE]
+with_weights <- function(forest, weights, equalize) {
+  forest[["sample.weights"]] <- weights
+  forest[["equalize.cluster.weights"]] <- equalize
+  forest
 }
 
-projection <- function(forest, A, options) {
-  if (!is.null(A)) colnames(A) <- paste0("A", seq_len(ncol(A)))
-  project <- function(...) grf::best_linear_projection(forest, A, ...)
-  coefficient_table(do.call(project, options), c("(Intercept)", colnames(A)))
+# A copy of one of grf's functions that finds these objects before grf's own.
+overriding <- function(callee, ...) {
+  environment(callee) <- list2env(list(...), parent = environment(callee))
+  callee
 }
 
-calibration <- function(forest, vcov.type) {
-  # At zero weights sandwich pairs residuals with the wrong hat values, so those rows are left out.
-  kept <- forest[["sample.weights"]] > 0
-  if (!all(kept)) {
-    found <- stats::predict(forest)
-    forest[names(found)] <- found
-    rowwise <- c(names(found), "Y.orig", "Y.hat", "W.orig", "W.hat", "clusters", "sample.weights")
-    for (name in rowwise) if (length(forest[[name]])) forest[[name]] <- forest[[name]][kept]
+# grf 2.6.1 hands its C++, which counts from 0, positions that count from 1, and coefficients
+# for all the columns in place of the chosen ones.
+ll_regression_forest <- overriding(grf::ll_regression_forest, do.call.rcpp = function(what, args) {
+  columns <- args[["ll.split.variables"]]
+  if (length(args[["overall.beta"]])) {
+    data <- args[["train.matrix"]]
+    design <- cbind(1, data[, columns, drop = FALSE])
+    ridge <- diag(c(0, rep(args[["ll.split.lambda"]], length(columns))))
+    target <- crossprod(design, data[, args[["outcome.index"]] + 1])
+    args[["overall.beta"]] <- solve(crossprod(design) + ridge, target)
   }
-  terms <- c("mean.forest.prediction", "differential.forest.prediction")
-  coefficient_table(grf::test_calibration(forest, vcov.type), terms)
+  if (length(columns)) args[["ll.split.variables"]] <- columns - 1
+  grf:::do.call.rcpp(what, args)
+})
+
+# grf's average from scores that are already known, since they can cost a forest of their own.
+average <- function(forest, scores, subset = NULL, target.sample = "all", method = "AIPW") {
+  average <- overriding(grf::average_treatment_effect, get_scores = function(...) scores)
+  average(forest, target.sample, method, subset)
 }
 
 with_names <- function(forest, columns) {

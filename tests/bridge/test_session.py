@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 from bridge.processes import output_of
-from grovr_bridge import call, hold, run_rscript
+from grovr_bridge import call, calls, hold, run_rscript
+from grovr_bridge.errors import SetupError
+from grovr_bridge.installation import Installation
 
 FIT = """
 import numpy as np
@@ -112,3 +114,11 @@ def test_a_forked_child_is_refused_and_spares_the_parents_folder():
         assert os.path.isdir(folder)
     """
     assert "get_context('spawn')" in output_of(code)
+
+
+def test_another_r_that_the_user_started_is_named_as_the_cause(monkeypatch, tmp_path):
+    with pytest.raises(SetupError, match="grovr setup"):
+        call("absent::anything")
+    monkeypatch.setattr(calls, "find_r", lambda: Installation(tmp_path, "4.1.0"))
+    with pytest.raises(SetupError, match=f"already loaded the R in '{tmp_path}'.*R_HOME"):
+        call("absent::anything")

@@ -28,7 +28,11 @@ forests <- list(
   design(lm_forest, X, Y2, cbind(W1 = W, W2 = DOSE), gradient.weights = c(1, 0.5)),
   design(regression_forest, as.data.frame(X), Y),
   design(multi_regression_forest, X, Y2),
-  plain(ll_regression_forest, FULL, Y, enable.ll.split = TRUE),
+  # grf regresses on the column after each that is named.
+  plain(
+    ll_regression_forest, FULL, Y,
+    enable.ll.split = TRUE, ll.split.variables = c(1, 3), ll.split.cutoff = 0
+  ),
   design(boosted_regression_forest, X, Y, boost.steps = 2),
   design(probability_forest, X, factor(ARM)),
   plain(quantile_forest, X, Y, clusters = CLUSTERS, equalize.cluster.weights = TRUE),
@@ -53,13 +57,19 @@ for (kind in names(forests)[1:4]) {
 for (kind in names(forests)[1:2]) write(paste(kind, "rewards"), double_robust_scores(forests[[kind]]))
 
 forest <- forests$causal_forest
-for (target in c("treated", "control", "overlap")) {
-  write(target, average_treatment_effect(forest, target.sample = target))
-}
+write("overlap", average_treatment_effect(forest, target.sample = "overlap"))
+weighted <- plain(causal_forest, X, Y, W, sample.weights = WEIGHTS)
+for (target in c("treated", "control")) write(target, average_treatment_effect(weighted, target))
 write("subset", average_treatment_effect(forest, subset = FULL[, 1] > 0.5))
 write("debiased", average_treatment_effect(forest, subset = 1:99, debiasing.weights = 4 * W - 2))
 write("variance", predict(forest, X, estimate.variance = TRUE)$variance.estimates)
 write("calibration", test_calibration(forest)[, ])
+for (type in paste0("HC", 0:3)) {
+  write(paste("clustered", type), best_linear_projection(forest, FULL, vcov.type = type)[, ])
+  write(paste("single", type), test_calibration(plain(causal_forest, X, Y, W), type)[, ])
+}
+write("regression calibration", test_calibration(forests$regression_forest)[, ])
+write("limits", confint(best_linear_projection(forest, FULL, target.sample = "overlap")))
 write("projection", best_linear_projection(forest, X[, 1:2])[, ])
 write("categories", best_linear_projection(forest, data.frame(factor(ARM)), vcov.type = "HC1")[, ])
 write("importance", variable_importance(forest, decay.exponent = 1, max.depth = 3))

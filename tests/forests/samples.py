@@ -33,7 +33,10 @@ FITS = {
     "lm_forest": ((X, Y2, np.c_[W, DOSE]), {"gradient_weights": [1, 0.5], **DESIGN}),
     "regression_forest": ((X, Y), DESIGN),
     "multi_regression_forest": ((X, Y2), DESIGN),
-    "ll_regression_forest": ((FULL, Y), {"enable_ll_split": True}),
+    "ll_regression_forest": (
+        (FULL, Y),
+        {"enable_ll_split": True, "ll_split_variables": ["b", "d"], "ll_split_cutoff": 0},
+    ),
     "boosted_regression_forest": ((X, Y), {"boost_steps": 2, **DESIGN}),
     "probability_forest": ((X, ARM), DESIGN),
     "quantile_forest": ((X, Y), {"clusters": CLUSTERS, "equalize_cluster_weights": True}),

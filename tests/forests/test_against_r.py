@@ -76,8 +76,12 @@ def test_effects_and_scores_equal_rs(kind, same):
 
 def test_every_kind_of_average_equals_rs(same):
     average = fitted("causal_forest").average_treatment_effect
-    for target in ("treated", "control", "overlap"):
-        same(target, average(target_sample=target))
+    same("overlap", average(target_sample="overlap"))
+    for target in ("treated", "control"):
+        same(
+            target,
+            causal(sample_weights=samples.WEIGHTS).average_treatment_effect(target_sample=target),
+        )
     chosen = FULL["a"] > 0.5
     for subset in (chosen, chosen[::-1], np.flatnonzero(chosen), FULL.index[chosen]):
         same("subset", average(subset=subset))
@@ -94,6 +98,15 @@ def test_regression_tables_equal_rs(same):
     table = forest.best_linear_projection({"arm": np.array(list("xyz"))[ARM]}, vcov_type="HC1")
     assert list(table.index) == ["(Intercept)", "arm=y", "arm=z"]
     same("categories", table[TABLE])
+    same("regression calibration", fitted("regression_forest").test_calibration()[TABLE])
+    same("limits", forest.best_linear_projection(FULL, target_sample="overlap").iloc[:, 4:])
+
+
+@pytest.mark.parametrize("kind", ["HC0", "HC1", "HC2", "HC3"])
+def test_every_kind_of_robust_error_equals_rs(kind, same):
+    projection = fitted("causal_forest").best_linear_projection(FULL, vcov_type=kind)
+    same(f"clustered {kind}", projection[TABLE])
+    same(f"single {kind}", causal().test_calibration(vcov_type=kind)[TABLE])
 
 
 def test_the_trees_equal_rs(same):

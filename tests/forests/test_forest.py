@@ -13,9 +13,7 @@ from forests.samples import (
     ARM,
     CLUSTERS,
     DESIGN,
-    DOSE,
     FITS,
-    FULL,
     INDEX,
     SMALL,
     WEIGHTS,
@@ -209,16 +207,3 @@ def test_rows_of_zero_weight_do_not_disturb_standard_errors():
     assert forest.test_calibration()["std_err"].to_numpy() == pytest.approx(expected)
     expected = hc3(np.c_[ones, Y], forest.get_scores().to_numpy(), weights)
     assert forest.best_linear_projection(Y)["std_err"].to_numpy() == pytest.approx(expected)
-
-
-def test_grf_still_shifts_ll_split_variables_by_one_as_the_warning_says():
-    def splits_on_b(variable):
-        options = {"enable_ll_split": True, "ll_split_lambda": 1e-7, **SMALL}
-        with pytest.warns(grovr.GrovrWarning, match="column after"):
-            forest = grovr.ll_regression_forest(
-                FULL, 30 * FULL["b"] + DOSE, ll_split_variables=variable, **options
-            )
-        return forest.variable_importance()["b"]
-
-    # A regression on b would leave nothing in b to split on.
-    assert splits_on_b("a") < 0.5 < splits_on_b("b")

@@ -185,3 +185,12 @@ def test_contrasts_with_another_control_are_refused():
         grovr.maq(reward.add_suffix(" - none"), 1, effects.add_suffix(" - letter"))
     with pytest.raises(grovr.InputError, match="control="):
         grovr.maq(reward, 1, effects.assign(letter=0))
+
+
+def test_tied_priorities_are_served_at_random_whatever_the_order_of_the_rows():
+    rng = np.random.default_rng(1)
+    tier, scores = rng.integers(1, 3, 2000), np.sort(rng.choice([-2.0, 0, 2], 2000))
+    forwards, backwards = (grovr.maq(tier[::step], 1, scores[::step], R=50) for step in (1, -1))
+    np.testing.assert_allclose(forwards.gain, backwards.gain, atol=1e-12)
+    gain = forwards.average_gain(0.1)
+    assert abs(gain.estimate) < 3 * gain.std_err < 0.04  # In the rows' order it would be −0.2.

@@ -112,3 +112,14 @@ def test_scores_under_each_arm_give_the_rate_of_their_difference(forest):
     by_scores = rate_from(as_scores(Rows.of(table), table, **SAMPLING), X.a, R=20, seed=5)
     for found in (by_table, by_scores):
         assert found.headline.to_dict() == pytest.approx(expected)
+
+
+def test_a_forest_does_not_judge_its_own_predictions(forest):
+    own, chosen = forest.predict()["predictions"], X.b > 0
+    for priorities in (forest.predict(), -own.rank(), X[["a"]].assign(own=own), forest.predict(X)):
+        with pytest.raises(grovr.InputError, match="own prediction"):
+            rate_of(forest, priorities)
+    with pytest.raises(grovr.InputError, match="own prediction"):
+        rate_of(forest, own[chosen][::-1], subset=chosen)
+    other = grovr.causal_forest(X[~chosen], Y[~chosen], W[~chosen], num_trees=100, seed=2)
+    assert rate_of(forest, other.predict(X[chosen]), subset=chosen).headline.conf_int()[0] > 0

@@ -18,7 +18,7 @@ from grovr.core.levels import distinct_levels, level_name
 from grovr.core.seeds import derive_seed, generator
 from grovr.core.splits import draw_test
 from grovr.data.inputs import Rows
-from grovr.forests.training import is_binary
+from grovr.forests.safeguards import is_binary
 from grovr.ranking.qini import Qini, maq
 from grovr.ranking.rate import Rate, rank_average_treatment_effect_fit
 

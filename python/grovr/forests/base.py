@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -11,12 +12,14 @@ import pandas as pd
 from grovr.core.arrays import Floats, Ints, TableLike, VectorLike
 from grovr.core.checks import check_number
 from grovr.core.errors import GrovrWarning, InputError
+from grovr.core.estimate import Sample
 from grovr.core.files import PathLike
 from grovr.core.result import Result
 from grovr.data.encoding import UNSEEN, Encoding
 from grovr.data.inputs import Rows, as_series
 from grovr.forests.options import R_INTEGER_MAX, checked
 from grovr.forests.plots import plot_importance
+from grovr.forests.safeguards import check_variances
 from grovr.forests.saving import save_forest
 from grovr.forests.tree import ForestTree
 from grovr.io.values import first_rows
@@ -45,6 +48,7 @@ class Forest(Result):
     """
 
     kind: ClassVar[str]
+    grown_by: ClassVar[str] = "grf"  # Where R finds the function that is named as the kind.
 
     handle: Handle
     encoding: Encoding
@@ -77,6 +81,11 @@ class Forest(Result):
         if weights is None and clusters is not None and self.field("equalize.cluster.weights")[0]:
             weights = 1 / np.bincount(clusters)[clusters]
         return pd.Series(1.0 if weights is None else weights, self.index, name="weight")
+
+    @cached_property
+    def sample(self) -> Sample:
+        """The training rows' weights and clusters."""
+        return Sample.of(len(self.index), self.observation_weights.to_numpy(), self.clusters)
 
     @property
     def parameters(self) -> dict[str, float]:
@@ -247,11 +256,21 @@ class Forest(Result):
             raise InputError(f"ll_lambda could not be tuned. {TOO_LITTLE}")
         for name in parts.keys() & {"predictions", "variance_estimates"}:
             require_finite(parts[name], name.replace("_", " "), index)
+        if "variance_estimates" in parts:
+            check_variances(parts["predictions"], parts["variance_estimates"])
         if outputs is None:
             return pd.DataFrame({name: part.ravel() for name, part in parts.items()}, index)
         frames = {name: labelled(part, index, outputs) for name, part in parts.items()}
         table: pd.DataFrame = pd.concat(frames, axis=1)
         return table
+
+    def _out_of_bag(self) -> Floats:
+        predictions: Floats = self._call(f"grf::predict.{self.kind}", self.handle)["predictions"]
+        return predictions
+
+    def _centred(self, variable: str) -> Floats:
+        residuals: Floats = self.field(f"{variable}.orig") - self.field(f"{variable}.hat")
+        return residuals
 
     def _check_variance(self) -> None:
         if self.field("_ci_group_size")[0] < 2:

@@ -1,26 +1,17 @@
 """The regression tables that grf reports."""
 
-from typing import Any
+import warnings
 
 import numpy as np
 import pandas as pd
 
-from grovr.core.errors import InputError
+from grovr.core.arrays import Floats, Ints, TableLike
+from grovr.core.errors import GrovrWarning, InputError
+from grovr.data.encoding import Encoding
+from grovr.data.inputs import Rows, has_column_names
 from grovr.forests.base import Forest, require_finite
+from grovr.forests.linear import calibration
 from grovr.forests.options import checked
-
-COLUMNS = ["estimate", "std_err", "t_value", "p_value", "ci_low", "ci_high"]
-
-
-def coefficient_table(table: Any, terms: list[str]) -> pd.DataFrame:
-    """A labelled table from forests.R, in which a term that R dropped is a row of NaN."""
-    frame = pd.DataFrame(table, pd.Index(terms, name="term"), COLUMNS)
-    if undefined := list(frame.index[~np.isfinite(frame[["estimate", "std_err"]]).all(axis=1)]):
-        raise InputError(
-            f"No coefficient can be estimated for {', '.join(map(repr, undefined))}: a term is "
-            "constant, a combination of the others, or decided by a single row or cluster."
-        )
-    return frame
 
 
 def test_calibration(self: Forest, *, vcov_type: str = "HC3") -> pd.DataFrame:
@@ -29,10 +20,29 @@ def test_calibration(self: Forest, *, vcov_type: str = "HC3") -> pd.DataFrame:
     A coefficient near 1 says that part is well calibrated. The p-values are one-sided: a small
     one for the differential prediction is evidence of heterogeneity.
     """
-    options = checked(locals())
-    predictions = self._call(f"grf::predict.{self.kind}", self.handle)["predictions"]
+    checked(locals())
+    predictions = self._out_of_bag()
     require_finite(predictions, "out-of-bag predictions", self.index)
-    if not np.ptp(predictions):
-        raise InputError("The forest predicts one value for every row: is the outcome constant?")
-    table = self._call("forests.R::calibration", self.handle, **options)
-    return coefficient_table(table, ["mean_forest_prediction", "differential_forest_prediction"])
+    if self.kind == "regression_forest":
+        return calibration(self.field("Y.orig"), predictions, self.sample, 1, vcov_type)
+    return calibration(self._centred("Y"), predictions, self.sample, self._centred("W"), vcov_type)
+
+
+def regressors(table: TableLike, rows: Rows, subset: Ints) -> tuple[Floats, list[str]]:
+    """The regressors for `table`, with the first level of each category as its reference."""
+    frame = rows.align_frame(table, "A")
+    if not has_column_names(table):
+        frame = frame.set_axis([f"A{i + 1}" for i in range(frame.shape[1])], axis=1)
+    encoding = Encoding.fit(frame)
+    kept = [f.level is None or f.level != f.column.levels[0] for f in encoding.features]
+    matrix = encoding.transform(frame)[:, kept]
+    names = [name for name, keep in zip(encoding.feature_names, kept, strict=True) if keep]
+    if np.isinf(matrix).any():
+        raise InputError(f"Column {names[np.isinf(matrix).any(axis=0).argmax()]!r} is infinite.")
+    missing = int(np.isnan(matrix[subset]).any(axis=1).sum())
+    if not names or len(subset) - missing <= len(names) + 1:
+        raise InputError("A needs a column that varies, and more complete rows than columns.")
+    if missing:
+        message = f"The projection leaves out {missing:,} rows that are missing in A."
+        warnings.warn(message, GrovrWarning, stacklevel=3)
+    return matrix, names

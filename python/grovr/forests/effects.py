@@ -9,19 +9,20 @@ import pandas as pd
 
 from grovr.core.arrays import Floats, Ints, TableLike, VectorLike
 from grovr.core.errors import GrovrWarning, InputError
-from grovr.core.estimate import Estimate
-from grovr.data.encoding import Encoding
-from grovr.data.inputs import Rows, has_column_names
+from grovr.core.estimate import Sample
+from grovr.forests.averages import Average, influence_on_mean, influence_on_target, with_corrections
 from grovr.forests.base import TOO_LITTLE, VarianceForest, labelled, require_finite
-from grovr.forests.coefficients import coefficient_table
+from grovr.forests.coefficients import regressors
+from grovr.forests.linear import robust_fit
 from grovr.forests.options import checked
 from grovr.forests.plots import plot_overlap
-from grovr.forests.training import is_binary
+from grovr.forests.safeguards import is_binary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 ACTIONS: list[Hashable] = ["control", "treated"]
+FEW_LEVELS, IN_SAMPLE_ROWS = 20, 500
 
 
 class ScoredForest(VarianceForest):
@@ -97,17 +98,38 @@ class ScoredForest(VarianceForest):
         never, always = propensity <= 0, propensity >= 1
         certain = ((never & (target != "treated")) | (always & (target != "control"))).any(axis=1)
         if certain.any():
+            overlap = ", or estimate the average effect with target_sample='overlap'"
             raise InputError(
                 f"The propensity ({self.assigned.lower()}_hat) is 0 or 1 in {certain.sum():,} "
                 f"rows, first in row {self.index[rows][certain][0]}: nobody like them is in the "
-                "other arm. Leave them out, drop the covariate that decides assignment, or "
-                "estimate the effect with target_sample='overlap'."
+                "other arm. Leave them out, or drop the covariate that decides assignment"
+                f"{overlap if self.kind == 'causal_forest' else ''}."
             )
 
     def _check_out_of_bag(self, rows: Ints) -> None:
         # R's regressions would drop undefined rows without a word.
-        predictions = self._call(f"grf::predict.{self.kind}", self.handle)["predictions"]
-        require_finite(predictions[rows], "out-of-bag effects", self.index[rows])
+        require_finite(self._out_of_bag()[rows], "out-of-bag effects", self.index[rows])
+
+    def _scores(self, options: dict[str, Any], rows: Ints) -> Floats:
+        given = {name: options.get(name) for name in (*self.score_inputs, "num_trees_for_weights")}
+        function = f"grf::get_scores.{self.kind}"
+        scores: Floats = self._call(function, self.handle, subset=rows + 1, **given)
+        require_finite(scores, "scores", self.index[rows])
+        return scores
+
+    def _checked(
+        self,
+        averages: list[Average],
+        rows: Ints,
+        arm: Floats,
+        residuals: Floats,
+        chances: Floats,
+        target: str = "all",
+    ) -> list[Average]:
+        if not np.ptp(chances, axis=0).any():  # A trial has no confounding to leave in.
+            return averages
+        X, sample = self.field("X.orig")[rows], self.sample.take(rows)
+        return with_corrections(averages, X, arm.astype(int), residuals, chances, sample, target)
 
     def _by_action(self, function: str, actions: list[Hashable], **options: Any) -> pd.DataFrame:
         values = self._call(f"policytree::{function}.{self.kind}", self.handle, **options)
@@ -137,23 +159,44 @@ class EffectForest(ScoredForest):
         debiasing_weights: VectorLike | None = None,
         compliance_score: VectorLike | None = None,
         num_trees_for_weights: int = 500,
-    ) -> Estimate:
+    ) -> Average:
         """The doubly robust average of τ(X), with the forest's weights and clusters.
 
         A causal forest can also average over the "treated", the "control" rows, or the "overlap"
         population, which weights rows by e(X)(1 − e(X)), and can use `method="TMLE"`.
-        `subset` is a boolean mask, positions from 0, or a pandas Index of row labels.
+        `subset` is a boolean mask, positions from 0, or a pandas Index of row labels. Two
+        averages from one forest can be subtracted. If the covariates still predict treatment, by
+        enough to move the estimate, a warning says so and the result has a `corrected` one.
         """
         arguments = self._with_weight(locals())
         checked(arguments)
         if (target_sample, method) != ("all", "AIPW"):
             self._check_special_average(arguments)
+        options, rows = self.score_options(arguments), self.positions(arguments["subset"])
+        scores = self._scores(options, rows) if target_sample == "all" else None
         found = self._call(
-            "grf::average_treatment_effect", self.handle, **self.score_options(arguments)
+            "forests.R::average", self.handle, scores, rows + 1, target_sample, method
         )
         if not np.isfinite(found).all():
             raise InputError(f"The average effect is undefined. {TOO_LITTLE}")
-        return Estimate(*found.tolist())
+        weights, effects = self.sample.weights[rows], self._out_of_bag()[rows]
+        w, w_hat = self.field("W.orig")[rows], self.field("W.hat")[rows]
+        if scores is not None:
+            influence = influence_on_mean(scores, weights)
+            # A censored time has no residual of its own, but its score implies one.
+            residuals = (scores - effects) * np.where(w, w_hat, w_hat - 1)
+        else:
+            y = self._centred("Y")[rows]
+            residuals = y - (w - w_hat) * effects
+            influence = influence_on_target(target_sample, y, w, w_hat, effects, weights)
+        average = Average.of(self.sample, rows, influence, *found.tolist())
+        if target_sample in ("treated", "control") and self.clusters is not None:
+            # grf's error takes the rows' effects as independent, though a cluster shares them.
+            average = Average.of(self.sample, rows, influence, average.estimate)
+        if self.assigned != "W" or not self._is_discrete() or debiasing_weights is not None:
+            return average
+        chances = np.c_[1 - w_hat, w_hat]
+        return self._checked([average], rows, w, residuals, chances, target_sample)[0]
 
     def _check_special_average(self, arguments: dict[str, Any]) -> None:
         target, method = arguments["target_sample"], arguments["method"]
@@ -186,16 +229,30 @@ class EffectForest(ScoredForest):
 
         A category is compared with its first level. Rows missing in `A` are left out, as in R.
         """
-        arguments = self._with_weight(locals())
-        options, rows = self.score_options(arguments), self.positions(arguments["subset"])
+        arguments = dict(locals())
+        options, rows = self.score_options(arguments), self.positions(subset)
         if target_sample != "all" and (target_sample != "overlap" or self.assigned == "Z"):
             raise InputError(
                 f"A {self.kind} has no projection for target_sample={target_sample!r}."
             )
-        matrix, names = (None, []) if A is None else _design(A, self.rows(), rows)
-        given = {k.replace("_", "."): value for k, value in options.items() if value is not None}
-        found = self._call("forests.R::projection", self.handle, matrix, given)
-        return coefficient_table(found, ["(Intercept)", *names])
+        weights, chance = self.sample.weights, self.field("W.hat")
+        if target_sample == "overlap":
+            rows = rows[(spread := chance * (1 - chance))[rows] > np.finfo(float).eps]
+            weights = weights * spread
+        elif is_binary(self.field("W.orig")) and np.abs(chance[rows] - 0.5).max() >= 0.49:
+            warnings.warn(
+                f"The propensities run from {chance[rows].min():.3f} to {chance[rows].max():.3f}, "
+                "so a few rows may decide the projection. Consider target_sample='overlap'.",
+                GrovrWarning,
+                stacklevel=2,
+            )
+        ones = np.ones((len(self.index), 1))
+        matrix, names = (ones[:, :0], []) if A is None else regressors(A, self.rows(), rows)
+        rows = rows[~np.isnan(matrix[rows]).any(axis=1)]
+        self._check_averaging(rows)
+        sample = Sample(weights, self.sample.clusters).take(rows)
+        design, scores = np.c_[ones, matrix][rows], self._scores(options, rows)
+        return robust_fit(design, scores, ["(Intercept)", *names], sample, vcov_type)
 
     def get_scores(
         self,
@@ -206,16 +263,26 @@ class EffectForest(ScoredForest):
         num_trees_for_weights: int = 500,
     ) -> pd.Series:
         """Each row's doubly robust score. Under `observation_weights` their mean is the ATE."""
-        options = self.score_options(locals(), averaged=False)
-        scores = self._call(f"grf::get_scores.{self.kind}", self.handle, **options)
-        index = self.index[self.positions(subset)]
-        require_finite(scores, "scores", index)
-        return pd.Series(scores, index, name="score")
+        options, rows = self.score_options(locals(), averaged=False), self.positions(subset)
+        return pd.Series(self._scores(options, rows), self.index[rows], name="score")
 
     def conditional_means(self) -> pd.DataFrame:
         """The out-of-bag estimates of E[Y | X] under control and treatment, from policytree."""
         self._require_binary("conditional_means")
         return self._by_action("conditional_means", ACTIONS)
+
+    def made(self, priorities: Floats, rows: Ints) -> bool:
+        """Whether these rank `rows` as this forest's own predictions for them do."""
+        # A covariate of a few levels can line up with the predictions without coming from them.
+        if len(np.unique(priorities)) <= FEW_LEVELS:
+            return False
+        if _in_step(priorities, out_of_bag := self._out_of_bag()[rows]):
+            return True
+        if not np.ptp(out_of_bag) or abs(np.corrcoef(priorities, out_of_bag)[0, 1]) < 0.3:
+            return False
+        seen = self.field("X.orig")[rows[:IN_SAMPLE_ROWS]]
+        in_sample = self._call(f"grf::predict.{self.kind}", self.handle, newdata=seen)
+        return _in_step(priorities[:IN_SAMPLE_ROWS], in_sample["predictions"])
 
     def _gains(self, **options: Any) -> pd.DataFrame:
         """Rewards from scores without levels. policytree's would differ by twice the effect."""
@@ -223,21 +290,6 @@ class EffectForest(ScoredForest):
         return pd.DataFrame({"control": 0.0, "treated": self.get_scores(**options)})
 
 
-def _design(table: TableLike, rows: Rows, subset: Ints) -> tuple[Floats, list[str]]:
-    """The regressors for `table`, with the first level of each category as its reference."""
-    frame = rows.align_frame(table, "A")
-    if not has_column_names(table):
-        frame = frame.set_axis([f"A{i + 1}" for i in range(frame.shape[1])], axis=1)
-    encoding = Encoding.fit(frame)
-    kept = [f.level is None or f.level != f.column.levels[0] for f in encoding.features]
-    matrix = encoding.transform(frame)[:, kept]
-    names = [name for name, keep in zip(encoding.feature_names, kept, strict=True) if keep]
-    if np.isinf(matrix).any():
-        raise InputError(f"Column {names[np.isinf(matrix).any(axis=0).argmax()]!r} is infinite.")
-    missing = int(np.isnan(matrix[subset]).any(axis=1).sum())
-    if not names or len(subset) - missing <= len(names) + 1:
-        raise InputError("A needs a column that varies, and more complete rows than columns.")
-    if missing:
-        message = f"The projection leaves out {missing:,} rows that are missing in A."
-        warnings.warn(message, GrovrWarning, stacklevel=3)
-    return matrix, names
+def _in_step(one: Floats, other: Floats) -> bool:
+    steps = np.diff(one[other.argsort()])
+    return bool(steps.any() and ((steps >= 0).all() or (steps <= 0).all()))

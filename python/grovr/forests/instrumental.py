@@ -8,7 +8,8 @@ import pandas as pd
 from grovr.core.arrays import TableLike, VectorLike
 from grovr.core.errors import InputError
 from grovr.forests.effects import EffectForest
-from grovr.forests.training import Training, is_binary
+from grovr.forests.safeguards import is_binary
+from grovr.forests.training import Training
 
 
 class InstrumentalForest(EffectForest):

@@ -1,5 +1,6 @@
 """The causal forest for several treatments and outcomes."""
 
+import math
 from collections.abc import Hashable
 
 import numpy as np
@@ -7,9 +8,11 @@ import pandas as pd
 
 from grovr.core.arrays import Floats, TableLike, VectorLike
 from grovr.core.checks import check_choice
+from grovr.core.columns import listing
 from grovr.core.errors import InputError
-from grovr.core.estimate import Estimate
-from grovr.core.levels import level_name
+from grovr.core.estimate import Estimate, Statistic
+from grovr.core.levels import level_key, level_name
+from grovr.forests.averages import Average, influence_on_mean
 from grovr.forests.base import labelled, require_finite
 from grovr.forests.effects import ScoredForest
 from grovr.forests.training import Training
@@ -32,19 +35,55 @@ class MultiArmCausalForest(ScoredForest):
 
     def average_treatment_effect(self, *, subset: VectorLike | None = None) -> pd.DataFrame:
         """The doubly robust average of each contrast, with its standard error and 95% interval."""
-        options = self.score_options(self._with_weight(locals()))
+        tables = [average.to_frame() for average in self._averages(subset)]
+        return pd.concat(tables).set_axis(self._outputs())
+
+    def contrast(
+        self,
+        arm: Hashable,
+        versus: Hashable | None = None,
+        *,
+        outcome: Hashable | None = None,
+        subset: VectorLike | None = None,
+    ) -> Estimate:
+        """The average effect of one arm against another, by default the control.
+
+        Two contrasts from one forest can be subtracted.
+        """
+        arms = self.labels["arms"]
+        one, other = (
+            _arm_position(arms, name) for name in (arm, arms[0] if versus is None else versus)
+        )
+        if one == other:
+            raise InputError(f"A contrast needs two different arms among {listing(arms)}.")
+        first = (self._at(outcome) - 1) * (len(arms) - 1)
+        nothing = self.sample.paired(Statistic(0.0, np.zeros(len(self.index)), math.inf))
+        averages = [nothing, *self._averages(subset)[first:]]
+        return averages[one] - averages[other] if other else averages[one]
+
+    def _averages(self, subset: VectorLike | None) -> list[Average]:
+        arguments = self._with_weight({"subset": subset})
+        options, rows = self.score_options(arguments), self.positions(arguments["subset"])
         found = self._call("grf::average_treatment_effect", self.handle, **options)
         require_finite(found["std.err"], "average effects", self._outputs())
-        estimates = map(Estimate, found["estimate"], found["std.err"])
-        return pd.DataFrame([estimate.to_dict() for estimate in estimates], self._outputs())
+        figures = zip(found["estimate"].tolist(), found["std.err"].tolist(), strict=True)
+        scores, effects = self._scores(options, rows), self._out_of_bag()[rows]
+        arm, chances = self.field("W.orig")[rows] - 1, self.field("W.hat")[rows]
+        exposure = (np.eye(chances.shape[1])[arm] - chances)[:, 1:, None]
+        residuals = self._centred("Y")[rows] - (exposure * effects).sum(axis=1)
+        averages = []
+        for outcome, left in enumerate(residuals.T):
+            influences = [
+                influence_on_mean(x, self.sample.weights[rows]) for x in scores[..., outcome].T
+            ]
+            each = [Average.of(self.sample, rows, x, *next(figures)) for x in influences]
+            averages += self._checked(each, rows, arm, left, chances)
+        return averages
 
     def get_scores(self, *, subset: VectorLike | None = None) -> pd.DataFrame:
         """Each row's doubly robust score for each contrast. See `observation_weights`."""
-        options = self.score_options(locals(), averaged=False)
-        scores = self._call(f"grf::get_scores.{self.kind}", self.handle, **options)
-        index = self.index[self.positions(subset)]
-        require_finite(scores, "scores", index)
-        return labelled(scores, index, self._outputs())
+        options, rows = self.score_options(locals(), averaged=False), self.positions(subset)
+        return labelled(self._scores(options, rows), self.index[rows], self._outputs())
 
     def conditional_means(self, *, outcome: Hashable | None = None) -> pd.DataFrame:
         """The out-of-bag estimates of E[Y | X] in each arm, for the named or only outcome."""
@@ -70,6 +109,13 @@ class MultiArmCausalForest(ScoredForest):
     def _overlap(self) -> tuple[dict[Hashable, Floats], str]:
         by_arm = {arm: column.to_numpy() for arm, column in self.w_hat.items()}
         return by_arm, "Estimated probability of each arm"
+
+
+def _arm_position(arms: list[Hashable], name: Hashable) -> int:
+    keys = list(map(level_key, arms))
+    if level_key(name) not in keys:
+        raise InputError(f"There is no arm {name!r}. The arms are {listing(arms)}.")
+    return arms.index(name) if name in arms else keys.index(level_key(name))
 
 
 def multi_arm_causal_forest(

@@ -1,13 +1,12 @@
 """Forests for conditional means: plain, local linear and with several outcomes."""
 
-import warnings
 from collections.abc import Sequence
 
 import pandas as pd
 
 from grovr.core.arrays import Floats, TableLike, VectorLike
 from grovr.core.checks import check_number
-from grovr.core.errors import GrovrWarning, InputError
+from grovr.core.errors import InputError
 from grovr.data.encoding import Encoding
 from grovr.forests import coefficients
 from grovr.forests.base import Forest
@@ -63,6 +62,7 @@ class LlRegressionForest(Forest):
     """A fitted `ll_regression_forest`. By default its predictions correct for every column."""
 
     kind = "ll_regression_forest"
+    grown_by = "forests.R"
     predict = predict_with_correction
 
     @classmethod
@@ -111,13 +111,6 @@ def ll_regression_forest(
     if ll_split_cutoff is not None:
         check_number("ll_split_cutoff", ll_split_cutoff, 0, len(data.rows))
     columns = r_columns(ll_split_variables, data.encoding, "ll_split_variables")
-    if enable_ll_split and columns is not None:
-        warnings.warn(
-            "grf 2.6.1 splits on the residuals of the column after each of ll_split_variables. "
-            "This call does as R does; the splits suffer, and predictions stay honest.",
-            GrovrWarning,
-            stacklevel=2,
-        )
     return data.grow(LlRegressionForest, Y=data.numbers("Y"), ll_split_variables=columns)
 
 

@@ -11,7 +11,8 @@ from grovr.data.inputs import Rows
 from grovr.forests.base import Forest
 from grovr.forests.effects import EffectForest
 from grovr.forests.options import number_list
-from grovr.forests.training import Training, is_binary
+from grovr.forests.safeguards import check_follow_up, is_binary
+from grovr.forests.training import Training
 
 # Bytes for each row and time: grf holds several matrices of curves at once.
 CURVE_BYTES, CAUSAL_CURVE_BYTES = 32, 96
@@ -144,6 +145,7 @@ def causal_survival_forest(
             f"horizon must lie within follow-up, which runs from {times.min():g} to "
             f"{times.max():g}; got {horizon:g}."
         )
+    check_follow_up(times, events, treatment, horizon)
     if grid[0] > times.min():
         raise InputError(f"failure_times must start at or before the first time, {times.min():g}.")
     if len(grid) < 3:

@@ -2,6 +2,7 @@
 
 import math
 import re
+import warnings
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -12,23 +13,25 @@ import pandas as pd
 from grovr.core.arms import control_position, match_arms
 from grovr.core.arrays import Floats
 from grovr.core.checks import check_number
-from grovr.core.errors import InputError, RError
+from grovr.core.errors import GrovrWarning, InputError, RError
 from grovr.core.levels import level_name
 from grovr.data.encoding import Encoding
 from grovr.data.inputs import Rows, as_frame, has_column_names
 from grovr.display.progress import progress
-from grovr.forests.base import TOO_LITTLE, Forest, Labels
+from grovr.forests.base import TOO_LITTLE, Forest, Labels, predicted_values
 from grovr.forests.memory import forest_bytes, require_memory
 from grovr.forests.options import R_INTEGER_MAX, checked, choose_seed
+from grovr.forests.safeguards import (
+    equal_draws_suffice,
+    equalising_weights,
+    is_binary,
+    weight_factor,
+)
 from grovr_bridge import Handle, call, hold
-from grovr_bridge.calls import Writer
+from grovr_bridge.calls import OWN_FILES, Writer
 
 # Rows times trees. A smaller forest is grown before anyone would look for a progress bar.
 LONG_FIT = 2_000_000
-
-
-def is_binary(values: Floats) -> bool:
-    return bool(np.isin(values, (0, 1)).all())
 
 
 class Training:
@@ -36,6 +39,8 @@ class Training:
 
     def __init__(self, arguments: Mapping[str, Any]) -> None:
         self.given = dict(arguments)
+        for name in self.given.keys() & {"y_hat", "w_hat", "z_hat"}:
+            self.given[name] = predicted_values(self.given[name])
         self.options = checked(self.given)
         self.seed = choose_seed(self.given["seed"])
         self.rows = Rows.of(self.given["X"])
@@ -159,12 +164,13 @@ class Training:
         self._check_memory(reserve)
         matrix = self.encoding.transform(self.given["X"])
         kind.check_covariates(matrix, self.encoding)
-        arguments = {**self.options, **data, "sample_weights": self.weights}
+        weighting = self._weighting(data)
+        arguments = {**self.options, **data, **weighting}
         arguments |= {"X": matrix, "clusters": self.clusters, "seed": self.seed}
         try:
             with self._progress(kind.kind) as output:
                 handle = hold(
-                    f"grf::{kind.kind}",
+                    f"{kind.grown_by}::{kind.kind}",
                     # Tuning draws its candidates from R's generator.
                     r_seed=self.seed & R_INTEGER_MAX,
                     r_output=output,
@@ -179,7 +185,38 @@ class Training:
             raise
         if undefined := call("forests.R::undefined_nuisances", handle):
             raise InputError(f"{undefined[0].lower().replace('.', '_')} is undefined. {TOO_LITTLE}")
+        if weighting["sample_weights"] is not self.weights:
+            equalise = self.options["equalize_cluster_weights"]
+            handle = hold("forests.R::with_weights", handle, self.weights, equalise)
         return kind(handle, self.encoding, self.rows.index, self.labels, self.seed)
+
+    def _weighting(self, data: Mapping[str, Any]) -> dict[str, Any]:
+        """The weights to grow with: the user's, or others of the same meaning that grf can use."""
+        weights, clusters, factor = self.weights, self.clusters, 1.0
+        if "arms" in self.labels:
+            factor = weight_factor(weights, None, len(self.labels["arms"]) - 1)
+        elif "W" in data:
+            treatments = np.column_stack([data[name] for name in "WZ" if name in data])
+            factor = weight_factor(weights, treatments, len(self.labels.get("regressors", "W")))
+        if self.options["equalize_cluster_weights"] and clusters is not None:
+            if not equal_draws_suffice(clusters):
+                self._report_small_cluster(int(np.bincount(clusters).min()))
+            elif factor == 1:
+                return {"sample_weights": None}
+            weights = equalising_weights(clusters)
+        if factor != 1:
+            weights = factor * (np.ones(len(self.rows)) if weights is None else weights)
+        return {"sample_weights": weights, "equalize_cluster_weights": False}
+
+    def _report_small_cluster(self, size: int) -> None:
+        cause = (
+            f"With equalize_cluster_weights, grf draws only {size:,} from each cluster, the number "
+            "of rows in the smallest, and its trees then have too few to split."
+        )
+        if "sample_weights" not in self.given:
+            raise InputError(f"{cause} Leave out, or pool, the smallest clusters.")
+        message = f"{cause} This forest draws every row, and equalises the clusters by weights."
+        warnings.warn(message, GrovrWarning, skip_file_prefixes=OWN_FILES)
 
     def _check_memory(self, reserve: int) -> None:
         options, rows, features = self.options, len(self.rows), len(self.encoding.features)

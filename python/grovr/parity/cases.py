@@ -111,7 +111,8 @@ class Inputs:
 
 
 def _local_linear(d: Inputs) -> list[Any]:
-    options = {"clusters": d["clusters"], "enable_ll_split": True}
+    options = {"clusters": d["clusters"], "enable_ll_split": True, "ll_split_cutoff": 0}
+    options["ll_split_variables"] = ["x2", "x3"]  # R reaches these by naming the columns before.
     return d.with_variance(d.grow(ll_regression_forest, d.complete, d["Y"], **options))
 
 
@@ -128,11 +129,14 @@ def _equalized(d: Inputs) -> list[Any]:
 
 
 def _average_effects(d: Inputs) -> list[Any]:
-    targets = ("all", "treated", "control", "overlap")
+    arms = ("treated", "control")
     plain = d.grow(causal_forest, d.complete, d["Y"], d["W"])
     continuous = d.grow(causal_forest, d.X, d["Y"], d["dose"])
     return [
-        *(d.causal.average_treatment_effect(target_sample=target) for target in targets),
+        *(d.causal.average_treatment_effect(target_sample=t) for t in ("all", "overlap")),
+        # With clusters, R's standard errors for these two are too small.
+        [d.causal.average_treatment_effect(target_sample=t).estimate for t in arms],
+        *(plain.average_treatment_effect(target_sample=t) for t in arms),
         d.causal.average_treatment_effect(subset=d["x1"] > 0),
         plain.average_treatment_effect(method="TMLE"),
         continuous.average_treatment_effect(num_trees_for_weights=50),

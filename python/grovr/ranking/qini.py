@@ -19,6 +19,7 @@ from grovr.core.files import Json, plain
 from grovr.core.levels import level_key
 from grovr.core.result import Result
 from grovr.core.scores import Scores
+from grovr.core.seeds import generator
 from grovr.data.inputs import Rows, has_column_names
 from grovr.forests.base import predicted_values
 from grovr.ranking.plots import plot_qini
@@ -190,8 +191,8 @@ def maq(
     target_with_covariates: False gives the baseline that knows only mean rewards and costs.
     R: bootstrap replicates, for standard errors.
     paired_inference: keep the replicates, so that curves can be compared.
-    tie_breaker: of units with equal priority, the lower value goes first. By default, the
-        earlier row.
+    tie_breaker: of units with equal priority, the lower value goes first. By default they
+        go in a random order, drawn from `seed`, that does not depend on the order of the rows.
 
     Columns are matched to `reward` by label, or by position where they share none. Rows of zero
     weight are left out.
@@ -211,7 +212,12 @@ def maq(
     check_choice("paired_inference", paired_inference, (True, False))
     # A path has up to a step for each row and arm. maq holds the paired replicates twice over.
     check_replicates(R, "A Qini curve", len(rows), len(arms) * (16 if paired_inference else 8))
-    order = None if tie_breaker is None else rows.numbers(tie_breaker, "tie_breaker")
+    if tie_breaker is None:
+        # R serves the earlier row first, so a file sorted by outcome would seem well targeted.
+        keys = np.column_stack([np.broadcast_to(costs, scores.shape), rewards, scores])
+        tie_breaker = np.empty(len(rows))
+        tie_breaker[np.lexsort(keys.T)] = generator(seed, "ties").permutation(len(rows))
+    order = rows.numbers(tie_breaker, "tie_breaker")
     sample = Resampled.of(rows, sample_weights, clusters, DR_scores)
     kept = sample.kept
     handle = hold(
@@ -225,7 +231,7 @@ def maq(
         paired_inference=bool(paired_inference),
         sample_weights=sample.weights,
         clusters=sample.clusters,
-        tie_breaker=None if order is None else order[kept].argsort(kind="stable").argsort() + 1,
+        tie_breaker=order[kept].argsort(kind="stable").argsort() + 1,
         num_threads=num_threads,
         seed=seed,
     )

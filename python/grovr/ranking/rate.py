@@ -18,7 +18,7 @@ from grovr.data.inputs import Rows, has_column_names
 from grovr.forests.base import predicted_values
 from grovr.forests.effects import EffectForest
 from grovr.forests.options import R_INTEGER_MAX, choose_seed, number_list
-from grovr.forests.training import is_binary
+from grovr.forests.safeguards import is_binary
 from grovr.ranking.plots import plot_toc
 from grovr.ranking.resampling import STORED_POINTS, Resampled, check_replicates, effects_of
 from grovr_bridge import call
@@ -93,7 +93,8 @@ def rank_average_treatment_effect(
 
     `forest` supplies the scores, weights and clusters. `priorities` has a row for each of its
     rows, or of `subset` in its order, and must come from elsewhere: a forest grown on other rows,
-    or a risk score. This forest's out-of-bag predictions do not give valid intervals. `seed` is by
+    or a risk score. This forest's own predictions give no valid interval, and are refused.
+    `seed` is by
     default the forest's. The rest is as in `rank_average_treatment_effect_fit`.
     """
     if not isinstance(forest, EffectForest):
@@ -111,6 +112,16 @@ def rank_average_treatment_effect(
     else:  # They follow the subset's order, and R is given the subset sorted.
         ranks, names = _priorities(Rows(forest.index[chosen], labelled=True), priorities)
         ranks = ranks[chosen.argsort()]
+    rows = np.sort(chosen)
+    for name, column in zip(names, ranks.T, strict=True):
+        if forest.made(column if len(column) == len(rows) else column[rows], rows):
+            raise InputError(
+                f"The ranking {name!r} is this forest's own prediction. It was fitted to the "
+                "outcomes that would judge it, even out-of-bag, and often looks significant when "
+                "everyone has the same effect. Grow one forest on half of the rows or clusters, "
+                "and pass its predictions for the other half to a forest grown on that half. "
+                "`grovr rate` does so, and test_calibration() needs no split."
+            )
     weights = forest.observation_weights.to_numpy() * np.isin(range(len(forest.index)), chosen)
     Resampled.of(forest.rows(), weights, forest.clusters)  # Refuses too few clusters.
     return _rate(

@@ -64,7 +64,10 @@ checks <- alist(
   regression_forest = with_variance(surveyed(regression_forest, X, Y)),
   multi_regression_forest = predictions(surveyed(multi_regression_forest, X, cbind(Y, Y2))),
   ll_regression_forest = with_variance(
-    grow(ll_regression_forest, complete, Y, clusters = clusters, enable.ll.split = TRUE),
+    grow(
+      ll_regression_forest, complete, Y,
+      clusters = clusters, enable.ll.split = TRUE, ll.split.variables = 1:2, ll.split.cutoff = 0
+    ),
     x = complete
   ),
   boosted_regression_forest = predictions(
@@ -87,7 +90,9 @@ checks <- alist(
     grow(causal_forest, X, Y, W, clusters = clusters, equalize.cluster.weights = TRUE)
   ),
   average_treatment_effect = c(
-    sapply(c("all", "treated", "control", "overlap"), average_treatment_effect, forest = causal),
+    sapply(c("all", "overlap"), average_treatment_effect, forest = causal),
+    sapply(c("treated", "control"), average_treatment_effect, forest = causal)["estimate", ],
+    sapply(c("treated", "control"), average_treatment_effect, forest = plain),
     average_treatment_effect(causal, subset = X[, 1] > 0),
     average_treatment_effect(plain, method = "TMLE"),
     average_treatment_effect(grow(causal_forest, X, Y, dose), num.trees.for.weights = 50),
