@@ -8,7 +8,7 @@ from data.sample import assert_same_as_clean, clean_table
 from grovr import InputError, LimitError
 from grovr.data import Encoding, Reading, read_table
 from grovr.data.inputs import Rows
-from grovr.io import delimited
+from grovr.io import unpack
 
 CLEAN = clean_table()
 
@@ -213,7 +213,7 @@ def test_unknown_or_unusable_options_are_refused(options):
 
 
 def test_text_past_the_limit_is_refused_even_when_compressed(file, monkeypatch):
-    monkeypatch.setattr(delimited, "MAX_TEXT_BYTES", 1000)
+    monkeypatch.setattr(unpack, "MAX_TEXT_BYTES", 1000)
     with pytest.raises(LimitError, match="Parquet"):
         read_table(file(gzip.compress(b"a,b\n" * 1000), "data.csv.gz"))
 

@@ -69,7 +69,7 @@ def test_dates_bands_and_periods_are_written_as_people_read_them(tmp_path):
 
 def test_an_unknown_ending_is_refused(tmp_path):
     with pytest.raises(InputError, match="end the name in"):
-        write_table(pd.DataFrame({"x": [1]}), tmp_path / "a.xlsx")
+        write_table(pd.DataFrame({"x": [1]}), tmp_path / "a.xls")
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):

@@ -1,5 +1,6 @@
 """The flags of options that are declared in a dataclass."""
 
+import csv
 from collections.abc import Callable, Collection
 from dataclasses import MISSING, Field, fields
 from functools import partial
@@ -8,8 +9,40 @@ from typing import Any
 import click
 from msgspec import inspect
 
-from grovr.cli.options import COMMA_LIST, Command, name_and_value, number_or_column
 from grovr.core.options import Help, Options, kinds_of
+
+type Command = Callable[..., Any]
+
+
+class CommaList(click.ParamType[tuple[str, ...]]):
+    """`a,b` as ("a", "b"). An item that holds a comma goes in double quotes."""
+
+    name = "A,B"
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> tuple[str, ...]:
+        if not isinstance(value, str):
+            return tuple(value)
+        rows = csv.reader(value.splitlines(), skipinitialspace=True)
+        return tuple(item.strip() for row in rows for item in row if item.strip())
+
+
+def number_or_column(text: str) -> float | str:
+    """The `type=` of an option that takes one number for all rows, or a column's name."""
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
+def name_and_value(text: str) -> tuple[str, str]:
+    """The two sides of NAME=VALUE."""
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise click.BadParameter(f"{text!r} is not of the form NAME=VALUE.")
+    return name.strip(), value.strip()
+
+
+COMMA_LIST = CommaList()
 
 
 def declared_options(

@@ -1,53 +1,40 @@
 """Options that several commands share: how files are read, and where a table goes."""
 
-import csv
 import functools
 import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from grovr.cli.declared import (
+    COMMA_LIST,
+    Command,
+    declared_options,
+    name_and_value,
+    number_or_column,
+)
 from grovr.core.files import PathLike, refuse_to_overwrite, to_json
 from grovr.io.reading import Reading
 
 if TYPE_CHECKING:
     import pandas as pd
 
-type Command = Callable[..., Any]
+__all__ = [
+    "COMMA_LIST",
+    "READING_OPTIONS",
+    "Command",
+    "Emit",
+    "Read",
+    "emits_table",
+    "name_and_value",
+    "number_or_column",
+    "reads_tables",
+]
 
 
-class CommaList(click.ParamType[tuple[str, ...]]):
-    """`a,b` as ("a", "b"). An item that holds a comma goes in double quotes."""
-
-    name = "A,B"
-
-    def convert(self, value: Any, param: Any, ctx: Any) -> tuple[str, ...]:
-        if not isinstance(value, str):
-            return tuple(value)
-        rows = csv.reader(value.splitlines(), skipinitialspace=True)
-        return tuple(item.strip() for row in rows for item in row if item.strip())
-
-
-def number_or_column(text: str) -> float | str:
-    """The `type=` of an option that takes one number for all rows, or a column's name."""
-    try:
-        return float(text)
-    except ValueError:
-        return text
-
-
-def name_and_value(text: str) -> tuple[str, str]:
-    """The two sides of NAME=VALUE."""
-    name, equals, value = text.partition("=")
-    if not equals:
-        raise click.BadParameter(f"{text!r} is not of the form NAME=VALUE.")
-    return name.strip(), value.strip()
-
-
-COMMA_LIST = CommaList()
 READING_OPTIONS = [field.name for field in fields(Reading)]
 
 
@@ -74,9 +61,9 @@ class Read:
 
         if out := click.get_current_context().params.get("out"):
             refuse_to_overwrite(out, path)
-        options = defaults | self.given
+        reading = Reading.from_dict(defaults).updated(self.given)
         return read_table(
-            path, columns=columns, text_columns=text_columns, file_rows=True, **options
+            path, columns=columns, text_columns=text_columns, file_rows=True, reading=reading
         )
 
 
@@ -91,11 +78,7 @@ def reads_tables(command: Command) -> Command:
 
     # click lists options in reverse, so these go in first to be shown after the command's own.
     own = run.__dict__.pop("__click_params__", [])
-    for field in reversed(fields(Reading)):
-        text, metavar = get_args(field.type)[1]
-        kind = COMMA_LIST if field.default == () else int if metavar == "N" else str
-        flag = f"--{field.name.replace('_', '-')}"
-        click.option(flag, type=kind, metavar=metavar or "CHAR", help=text)(run)
+    declared_options(Reading)(run)
     run.__dict__["__click_params__"] += own
     return run
 
@@ -107,11 +90,13 @@ class Emit:
     out: str | None
     as_json: bool
 
-    def __call__(self, frame: "pd.DataFrame", *, separator: str | None = None) -> None:
+    def __call__(
+        self, frame: "pd.DataFrame", *, separator: str | None = None, private: bool = False
+    ) -> None:
         from grovr.io.write import csv_blocks, records, with_index, write_table
 
         if self.out is not None:
-            write_table(frame, self.out, separator=separator)
+            write_table(frame, self.out, separator=separator, private=private)
             click.echo(f"Wrote {len(frame):,} row{'s' * (len(frame) != 1)} to {self.out}", err=True)
         if self.as_json:
             click.echo(to_json(records(frame)))

@@ -17,8 +17,11 @@ type Json = dict[str, Any]
 
 
 @contextmanager
-def write_atomically(path: PathLike) -> Iterator[Path]:
-    """Yield a temporary path that takes the place of `path` once it is written in full."""
+def write_atomically(path: PathLike, *, private: bool = False) -> Iterator[Path]:
+    """Yield a temporary path that takes the place of `path` once it is written in full.
+
+    A `private` file can be read by its owner alone, from its first byte.
+    """
     target = Path(path)
     if target.is_symlink() or (target.exists() and not target.is_file()):
         raise InputError(f"Cannot write '{path}': it is a link, folder or device, not a file.")
@@ -26,7 +29,9 @@ def write_atomically(path: PathLike) -> Iterator[Path]:
     partial = target.with_name(f".partial-{uuid.uuid4().hex[:8]}-{target.name[-50:]}")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        if target.exists():  # A file that was private stays so, even while it is being written.
+        if private:
+            partial.touch(mode=0o600)
+        elif target.exists():  # A file that was private stays so, even while it is being written.
             partial.touch(mode=stat.S_IMODE(target.stat().st_mode) | stat.S_IWUSR)
         yield partial
         with partial.open("rb+") as written:
@@ -59,6 +64,6 @@ def to_json(content: Any) -> str:
     return json.dumps(plain(content), indent=1, ensure_ascii=False, allow_nan=False)
 
 
-def write_json(content: Json, path: PathLike) -> None:
-    with write_atomically(path) as partial:
+def write_json(content: Json, path: PathLike, *, private: bool = False) -> None:
+    with write_atomically(path, private=private) as partial:
         partial.write_text(to_json(content) + "\n", encoding="utf-8")

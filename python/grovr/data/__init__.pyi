@@ -2,6 +2,7 @@ from .datasets import attentionrct as attentionrct
 from .datasets import generate_causal_data as generate_causal_data
 from .datasets import generate_causal_survival_data as generate_causal_survival_data
 from .datasets import schoolrct as schoolrct
+from .declared import declare as declare
 from .encoding import Encoding as Encoding
 from .read import Reading as Reading
 from .read import read_table as read_table

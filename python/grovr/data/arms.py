@@ -14,7 +14,7 @@ from grovr.core.columns import find, listing
 from grovr.core.errors import InputError, LimitError
 from grovr.core.levels import distinct_levels, level_key, level_name
 from grovr.data.inputs import Rows
-from grovr.data.treatment import _position as level_position
+from grovr.data.treatment import level_position
 from grovr.io.values import first_rows
 
 MOST_ARMS = 10

@@ -1,6 +1,7 @@
 """From attribute columns to groups: levels, bands, missing values and intersections."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -9,14 +10,26 @@ import numpy as np
 import pandas as pd
 
 from grovr.core.arrays import Floats, Ints, VectorLike
+from grovr.core.columns import name_key
 from grovr.core.errors import InputError, LimitError
 from grovr.core.levels import level_name
-from grovr.data.encoding import Column
+from grovr.data.column import Column
 from grovr.data.inputs import as_series
+from grovr.data.notes import is_declared_numeric
 
 MISSING = "(missing)"
 MOST_NUMERIC_LEVELS = 10  # Numbers with no more values than this are taken to be codes.
 MOST_GROUPS = 200
+
+_names_groups = re.compile(
+    r"ethni|\brac(?:e|ial)|relig|\bcaste|tribe|\biwi|region|district|province|countr?y|\bstate"
+    r"|language|nationality|origin|ancestry|occupation|\bcode|\bid\b"
+).search
+_names_an_amount = re.compile(
+    r"\bage|(?:hh|head|mom|dad|child)age|year|yrs|month|week|days|hours|educ|schooling|grade|income|earn|wage|pay|salary"
+    r"|wealth|asset|size|count|\bnum|\bn\b|children|score|index|scale|percent|decile|rank"
+    r"|weight|height|distance"
+).search
 
 
 def group_labels(values: VectorLike, *, bands: Sequence[float] | None = None) -> pd.Series:
@@ -32,6 +45,15 @@ def group_labels(values: VectorLike, *, bands: Sequence[float] | None = None) ->
         numbers = column.values(series)
         if column.kind == "date":
             numbers = pd.to_datetime(numbers, unit="D").year.to_numpy(np.float64)
+        elif len(np.unique(numbers[~np.isnan(numbers)])) > MOST_NUMERIC_LEVELS or bands:
+            column.refuse_coded_answers(series)
+            if bands is None and _may_be_codes(series, column, numbers):
+                raise InputError(
+                    f"Attribute {name!r} has {series.nunique()} whole numbers from "
+                    f"{level_name(np.nanmin(numbers))} to {level_name(np.nanmax(numbers))}, which "
+                    "may be codes for groups. Name it in categorical= to compare each, or in "
+                    "numeric= to cut it into bands."
+                )
         codes, labels = _number_groups(numbers, bands)
     elif bands is not None:
         raise InputError(f"Attribute {column.name!r} does not hold numbers, so it has no bands.")
@@ -49,6 +71,21 @@ def group_labels(values: VectorLike, *, bands: Sequence[float] | None = None) ->
             f"compares at most {MOST_GROUPS} groups. Merge its levels."
         )
     return pd.Series(groups, index=series.index, name=series.name)
+
+
+def _may_be_codes(series: pd.Series, column: Column, numbers: Floats) -> bool:
+    """Whole numbers that neither their name nor their shape shows to be amounts."""
+    distinct = np.unique(numbers[np.isfinite(numbers)])
+    if not isinstance(series.name, str) or is_declared_numeric(series) or (distinct % 1).any():
+        return False
+    if len(distinct) > min(MOST_GROUPS, len(numbers) / 3):
+        return False
+    words = name_key(re.sub("(?<=[a-z])(?=[A-Z])", " ", f"{column.name} {column.title or ''}"))
+    if len(column.labels) > len(distinct) / 2 or _names_groups(words):
+        return True
+    # Codes count from the start, or come in clumps such as 11, 12, 21, 22.
+    filled = len(distinct) / (distinct[-1] - distinct[0] + 1)
+    return not _names_an_amount(words) and bool(distinct[0] <= 1 or filled < 0.6)
 
 
 def _number_groups(numbers: Floats, bands: Sequence[float] | None) -> tuple[Ints, list[str]]:

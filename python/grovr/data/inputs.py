@@ -11,6 +11,7 @@ from grovr.core.arrays import Floats, Ints, TableLike, VectorLike
 from grovr.core.columns import listing
 from grovr.core.errors import GrovrWarning, InputError, InputTypeError
 from grovr.core.levels import distinct_levels, labels_of, level_name
+from grovr.data.codes import may_hold_long_codes, refuse_coded_answers
 from grovr.data.treatment import treated_rows
 from grovr.io.reading import FILE_ROW
 from grovr.io.values import as_text, first_rows, to_floats, truth_values
@@ -144,9 +145,18 @@ class Rows:
         return frame.iloc[self._order(table, frame.index, name)].set_axis(self.index)
 
     def numbers(self, values: VectorLike, name: str, *, allow_missing: bool = False) -> Floats:
-        """Finite numbers, or NaN too when `allow_missing`. Yes and no are 1 and 0."""
+        """Finite numbers, or NaN too when `allow_missing`. Yes and no are 1 and 0.
+
+        Codes that may stand for no answer are refused.
+        """
         series = self.align(values, name)
-        title = _title(name, series)
+        numbers = self._finite(series, _title(name, series), allow_missing=allow_missing)
+        if truth_values(series) is None:
+            refuse_coded_answers(series, numbers, _title(name, series))
+        return numbers
+
+    @staticmethod
+    def _finite(series: pd.Series, title: str, *, allow_missing: bool = False) -> Floats:
         numbers = truth_values(series)
         if numbers is None:
             numbers = to_floats(series, title)
@@ -173,6 +183,8 @@ class Rows:
         if all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in set(frame.dtypes)):
             matrix = np.array(frame.to_numpy(dtype=np.float64), order="C")
             if np.isfinite(matrix).all():
+                for position in np.flatnonzero(may_hold_long_codes(matrix)).tolist():
+                    self.numbers(frame.iloc[:, position], name)
                 return matrix, list(frame.columns)
         columns = [self.numbers(column, name) for _, column in frame.items()]
         return np.column_stack(columns), list(frame.columns)
@@ -192,7 +204,7 @@ class Rows:
         if values is None:
             return None
         series = self.align(values, name)
-        weights = self.numbers(series, name)
+        weights = self._finite(series, _title(name, series))
         if (weights < 0).any():
             raise InputError(
                 f"{_title(name, series)} must not be negative, but has "
@@ -214,7 +226,7 @@ class Rows:
         if labels_of(series):
             series = pd.Series(to_floats(series, title), self.index)
         if series.dtype.kind == "f":
-            numbers = np.abs(self.numbers(series, name))
+            numbers = np.abs(self._finite(series, title))
             if (rounded := numbers >= (2**24 if series.dtype == np.float32 else 2**53)).any():
                 raise InputError(
                     f"{title} holds ids too long for its floating-point type, so that different "
@@ -226,7 +238,7 @@ class Rows:
         if merged := len(set(map(level_name, series.unique()))) - len(ids):
             warnings.warn(
                 f"{title} has {merged:,} ids that differ from another only in letter case, and "
-                "each is taken as the same cluster. Number the clusters if they are distinct.",
+                "each is taken as the same cluster. Name it in case_sensitive= if they differ.",
                 GrovrWarning,
                 stacklevel=2,
             )

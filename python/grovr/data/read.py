@@ -1,9 +1,10 @@
 """The one reader behind every command."""
 
 import re
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,23 +12,26 @@ import pandas as pd
 import pyarrow as pa
 
 from grovr.core.columns import select
-from grovr.core.errors import GrovrError, InputError
-from grovr.core.files import PathLike
-from grovr.core.levels import as_category, is_number, labels_of, level_name
+from grovr.core.errors import GrovrError, GrovrWarning, InputError
+from grovr.core.files import Json, PathLike
+from grovr.core.levels import is_number, labels_of, level_name
+from grovr.data.declared import check_marks, settled
+from grovr.data.duplicates import duplication, refuse_duplicated
 from grovr.data.encoding import Encoding
 from grovr.data.inputs import as_series
+from grovr.data.notes import with_notes
 from grovr.io.cells import ESCAPED, Cells
 from grovr.io.delimited import read_delimited
-from grovr.io.formats import READERS, read_excel
-from grovr.io.reading import DECLARED_MISSING, FILE_ROW, MISSING_MARKS, check_size
+from grovr.io.formats import READERS
+from grovr.io.reading import FILE_ROW, MISSING_MARKS, check_size
 from grovr.io.reading import Reading as Reading
-from grovr.io.values import to_floats
+from grovr.io.workbook import read_excel
 from grovr.io.write import write_table as write_table
 
 # None stands for an option that was not given, and is passed over.
 type Names = Iterable[str | None]
 
-NOT_TABLES = {".json", ".jsonl", ".npy", ".npz", ".pkl", ".rda", ".rdata", ".sas7bdat", ".zip"}
+NOT_TABLES = {".json", ".jsonl", ".npy", ".npz", ".pkl", ".rda", ".rdata", ".sas7bcat", ".zip"}
 
 
 def read_table(
@@ -39,7 +43,7 @@ def read_table(
     file_rows: bool = False,
     **options: Any,
 ) -> pd.DataFrame:
-    """Read a CSV, TSV, Parquet, Feather, Excel, Stata, SPSS or .rds file as typed columns.
+    """Read a CSV, TSV, Parquet, Feather, Excel, Stata, SPSS, SAS or .rds file as typed columns.
 
     Only `columns` (names or patterns) and `text_columns` are typed and returned, so a fault in
     any other does no harm. `text_columns` are ids, which are never parsed as numbers. `options`
@@ -61,37 +65,38 @@ class RawTable:
     cells: pd.DataFrame
     reading: Reading
     separator: str | None
-    declared_missing: tuple[str, ...] = ()
+    about: Json = field(default_factory=dict)  # The file's own `titles` and `missing` marks.
 
     @property
     def names(self) -> list[str]:
         return _tidy(self.cells.columns)
 
     def typed(self, columns: list[str] | None, *, text_columns: Iterable[str] = ()) -> pd.DataFrame:
-        names, parser = self.names, Cells(self.cells, self.reading, self.separator)
+        """These columns, for an analysis: repeated rows and mistyped marks are refused."""
+        parser = Cells(self.cells, self.reading, self.separator)
+        frame = self._typed(parser, columns, text_columns)
+        with _blaming(self.path):
+            check_marks(parser, self.names)
+            if not self.reading.keep_duplicates:
+                refuse_duplicated(self.cells)
+        return frame
+
+    def _typed(self, parser: Cells, columns: list[str] | None, ids: Iterable[str]) -> pd.DataFrame:
+        names, reading = self.names, parser.reading
         positions = {name: position for position, name in enumerate(names)}
         with _blaming(self.path):
-            ids, numeric = select(names, text_columns), select(names, self.reading.numeric)
-            categorical = select(names, self.reading.categorical)
-            select(names, _columns_with_marks(self.reading))
+            select(names, reading.columns)
+            as_text = {*select(names, [*ids, *reading.categorical, *reading.case_sensitive])}
             chosen = filter(None, names) if columns is None else select(names, columns)
-            typed: dict[str, Any] = {}
+            typed = {}
             for name in select(names, chosen):  # A second time, to refuse repeated names.
                 cells = self.cells.iloc[:, positions[name]].rename(name)
                 if isinstance(cells.dtype, pd.ArrowDtype):
                     cells = as_series(pa.array(cells), name).set_axis(cells.index).rename(name)
-                if name in categorical:
-                    typed[name] = as_category(parser.text(cells))
-                elif name in ids:
-                    typed[name] = parser.text(cells)
-                else:
-                    typed[name] = parser.typed(_unless_declared(cells))
-                if name in numeric:
-                    typed[name] = to_floats(typed[name], f"Column {name!r}")
-        frame = pd.DataFrame(typed, index=self.cells.index)
-        if marks := (*self.reading.missing, *self.declared_missing):
-            frame.attrs[DECLARED_MISSING] = marks
-        return frame
+                plain = name in as_text
+                typed[name] = parser.text(cells) if plain else parser.typed(_unless_declared(cells))
+            frame = settled(pd.DataFrame(typed, index=self.cells.index), reading, names)
+        return with_notes(frame, self.path.absolute(), **self.about)
 
     def typed_for(self, encoding: Encoding, *, only: set[str] | None = None) -> pd.DataFrame:
         """A fitted model's columns, or `only` some, typed as it needs and named as it does."""
@@ -104,11 +109,15 @@ class RawTable:
         # The model knows whether NA is one of its levels, so those cells reach it as they are.
         literal = replace(self.reading, not_missing=MISSING_MARKS)
         marked = replace(self.reading, missing=(*self.reading.missing, *marks))
-        typed = {
-            **replace(self, reading=literal).typed(levelled, text_columns=levelled),
-            **replace(self, reading=marked).typed(measured),
-        }
-        return pd.DataFrame({ours: typed[name] for ours, name in names.items()}, self.cells.index)
+        words = self._typed(Cells(self.cells, literal, self.separator), levelled, levelled)
+        numbers = self._typed(Cells(self.cells, marked, self.separator), measured, ())
+        if not self.reading.keep_duplicates and (repeated := duplication(self.cells)):
+            warnings.warn(f"In '{self.path}': {repeated}", GrovrWarning, stacklevel=2)
+        typed = {ours: (words if name in words else numbers)[name] for ours, name in names.items()}
+        vouched = [
+            ours for ours, name in names.items() if name in select(self.names, marked.numeric)
+        ]
+        return with_notes(pd.DataFrame(typed, self.cells.index), numeric=vouched)
 
 
 def open_table(
@@ -129,15 +138,14 @@ def open_table(
         if needs is None or (whole and READERS[suffix] is not read_excel):
             return stored
         names = _tidy(stored)
-        declared = [*reading.categorical, *reading.numeric, *_columns_with_marks(reading)]
-        chosen = set(select(names, [*needs, *declared]))
+        chosen = set(select(names, [*needs, *reading.columns]))
         return [s for s, name in zip(stored, names, strict=True) if name in chosen] or stored[:1]
 
     with _blaming(path):
         if suffix in NOT_TABLES or Path(path.stem).suffix.lower() in READERS:
             raise InputError(
                 f"This kind of file ({''.join(path.suffixes)}) is not read. Unpack it, or save it "
-                "as CSV, Parquet, Feather, Excel, Stata, SPSS or .rds."
+                "as CSV, Parquet, Feather, Excel, Stata, SPSS, SAS or .rds."
             )
         try:
             if suffix in READERS:
@@ -151,8 +159,8 @@ def open_table(
         if cells.empty:
             raise InputError("The table has no rows of data.")
         check_size(*cells.shape)
-    declared = cells.attrs.pop(DECLARED_MISSING, ())
-    return RawTable(path, cells.rename_axis(FILE_ROW), reading, separator, declared)
+    about, cells.attrs = {str(key): value for key, value in cells.attrs.items()}, {}
+    return RawTable(path, cells.rename_axis(FILE_ROW), reading, separator, about)
 
 
 def one_record(pairs: list[tuple[str, str]], reading: Reading, source: str) -> RawTable:
@@ -176,10 +184,6 @@ def _given(names: Names) -> list[str]:
 def _tidy(stored: Iterable[str]) -> list[str]:
     names = [re.sub(ESCAPED, r"\1", name.strip()) for name in stored]
     return [name or (f"column {i + 1}" if i else "") for i, name in enumerate(names)]
-
-
-def _columns_with_marks(reading: Reading) -> list[str]:
-    return [name for mark in reading.missing if (name := mark.rpartition("=")[0])]
 
 
 def _unless_declared(cells: pd.Series) -> pd.Series:

@@ -6,7 +6,7 @@ import pandas as pd
 from grovr.core.arms import ARM_WORDS
 from grovr.core.arrays import Floats
 from grovr.core.errors import InputError
-from grovr.core.levels import TRUTH_WORDS, Label, distinct_levels, level_key, level_name
+from grovr.core.levels import TRUTH_WORDS, Label, distinct_levels, find_level, level_key, level_name
 
 
 def treated_rows(
@@ -30,7 +30,7 @@ def treated_rows(
             raise InputError(f"{found} {advice}")
         return np.array([*truth, np.nan], dtype=np.float64)[codes]
     named = {arm: name for arm, name in enumerate((control, treated)) if name is not None}
-    chosen = {_position(name, levels, found): arm for arm, name in named.items()}
+    chosen = {level_position(name, levels, found): arm for arm, name in named.items()}
     if len(chosen) < len(named):
         raise InputError(f"The treated and control levels are both '{treated}'.")
     if len(chosen) == 1 and len(levels) > 2:
@@ -50,14 +50,14 @@ def _truth(level: object) -> int | None:
     return TRUTH_WORDS.get(key)
 
 
-def _position(name: object, levels: list[object], found: str) -> int:
+def level_position(name: object, levels: list[object], found: str) -> int:
     """The level that a user means: by its spelling, or else by its code or truth value."""
     key = level_key(name)
     spelt = [level_key(level) for level in levels]
     coded = [level_key(level.code) if isinstance(level, Label) else None for level in levels]
     truth = [TRUTH_WORDS.get(word) for word in spelt]
-    if key in spelt:
-        return spelt.index(key)
+    if (position := find_level(levels, name)) is not None:
+        return position
     if key in coded:
         return coded.index(key)
     if key in TRUTH_WORDS and truth in ([0, 1], [1, 0]):

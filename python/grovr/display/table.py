@@ -155,7 +155,7 @@ def _latex(tables: dict[str, Table]) -> bytes:
 
 
 def _excel(tables: dict[str, Table]) -> bytes:
-    from xlsxwriter import Workbook  # type: ignore[import-untyped]
+    from xlsxwriter import Workbook
 
     with Workbook(file := io.BytesIO(), {"in_memory": True}) as book:
         book.set_properties({"created": EPOCH})

@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grovr.core.errors import InputError
-from grovr.io.reading import MISSING_MARKS, Reading, marks_for
+from grovr.io.marks import marked, marks_for, without, without_exactly
+from grovr.io.reading import MISSING_MARKS, Reading
 from grovr.io.values import (
     DATE_LIKE,
     ISO_DATE,
@@ -18,12 +19,12 @@ from grovr.io.values import (
     first_rows,
     in_utc,
     parse_iso_dates,
-    without_marks,
 )
 
 # How `write_table` keeps a spreadsheet from running a cell.
 ESCAPED = r"^'([=+\-@])"
 SPACES = " \u00a0\u202f'’"
+CURRENCY = r"[A-Z]{0,2}\$|[€£¥₹₩₦₱₽₪₺₫฿]|\b(?:USD|EUR|GBP|CHF)\b"
 DATE_FORMATS = (
     *(mark.join(order) for mark in "/.-" for order in (["%d", "%m", "%Y"], ["%Y", "%m", "%d"])),
     *("%m/%d/%Y", "%m-%d-%Y", "%d%b%Y", "%d-%b-%Y", "%d %b %Y", "%d %B %Y"),
@@ -45,6 +46,7 @@ class Cells:
 
     def __init__(self, raw: pd.DataFrame, reading: Reading, separator: str | None) -> None:
         self.raw, self.reading, self.separator = raw, reading, separator
+        self.found: set[str] = set()  # The declared marks that some cell has held.
 
     def text(self, cells: pd.Series) -> pd.Series:
         """The column with outer spaces trimmed and missing marks made missing."""
@@ -53,7 +55,16 @@ class Cells:
             cells = cells.str.strip()
             if cells.str.startswith("'").any():
                 cells = cells.str.replace(ESCAPED, r"\1", regex=True)
-        return without_marks(cells, marks + marks_for(cells.name, self.reading.missing))
+        return self.unmarked(without_exactly(cells, marks))
+
+    def unmarked(self, cells: pd.Series) -> pd.Series:
+        """The column with the declared marks made missing."""
+        for mark in self.reading.missing:
+            for value in marks_for(cells.name, [mark]):
+                if (rows := marked(cells, value)).any():
+                    self.found.add(mark)
+                    cells = without(cells, rows)
+        return cells
 
     def typed(self, cells: pd.Series) -> pd.Series:
         if cells.dtype != "str":
@@ -63,7 +74,7 @@ class Cells:
         values = self._plain_numbers(cells)
         if values is None:
             values = self._parse(self.text(cells))
-        return without_marks(values, marks_for(cells.name, self.reading.missing))
+        return values if values.dtype == "str" else self.unmarked(values)
 
     def _parse(self, text: pd.Series) -> pd.Series:
         if (numbers := self._plain_numbers(text)) is not None:
@@ -80,7 +91,7 @@ class Cells:
         if not sample.str.contains(f"[0-9]|^{NO_FIGURE}$").any():
             return text
         figures = text.mask(text.str.fullmatch(NO_FIGURE) & ~text.isin(self.reading.not_missing))
-        for parse in (self._plain_numbers, self._local_numbers, self._dates):
+        for parse in (self._plain_numbers, self._local_numbers, self._amounts, self._dates):
             if (values := parse(figures)) is not None:
                 return values
         return text
@@ -94,37 +105,67 @@ class Cells:
             return numbers
         if self.reading.decimal == ",":
             return None
-        # 1.234 may be a thousand and more.
-        doubtful = _all_match(text, _written_with(","))
-        return None if doubtful and (self.separator == ";" or "," in self._marks) else numbers
+        return None if self._may_be_thousands(text) else numbers
 
-    def _local_numbers(self, text: pd.Series) -> pd.Series | None:
+    def _may_be_thousands(self, text: pd.Series) -> bool:
+        """Whether every point has three digits after it, in a file that leaves room for doubt."""
+        if not _all_match(text, _written_with(",")):
+            return False
+        if self.separator == ";" or "," in self._marks:
+            return True
+        # A program that writes 2.500 for two and a half would not write 950 beside it.
+        uneven = text.str.fullmatch(r".*\..*0").any() and text.str.fullmatch("-?[0-9]+").any()
+        return "." not in self._marks and bool(uneven or self.separator not in (",", None))
+
+    def _amounts(self, text: pd.Series) -> pd.Series | None:
+        """Money in one currency, or percentages as fractions, as a spreadsheet takes them."""
+        sign = re.search(f"%|{CURRENCY}", " ".join(text.dropna().head(1000)))
+        if sign is None:
+            return None
+        unit = rf"[{SPACES}]*{re.escape(sign[0])}[{SPACES}]*"
+        bare = text.str.replace(unit, "", n=1, regex=True)
+        if sign[0] == "%":
+            # Without its sign, 12 could be 12% or 1200%.
+            whole = (text.isna() | (text == "0") | text.str.endswith("%")).all()
+            return self._local_numbers(bare, exponent="e-2") if whole else None
+        # Accounts write a loss as (7), and nothing as a dash.
+        bare = bare.str.replace(r"^\((.*)\)$", r"-\1", regex=True).replace("-", "0")
+        return self._local_numbers(bare, money=True)
+
+    def _local_numbers(
+        self, text: pd.Series, *, money: bool = False, exponent: str = ""
+    ) -> pd.Series | None:
         """Numbers with a decimal comma or marks between thousands."""
         marks = [m for m in self.reading.decimal or ".," if _all_match(text, _written_with(m))]
         if not marks:
             return None
-        marked = text.str.contains("[.,]").to_numpy()
-        if self.reading.decimal is None and marked.any():
-            fitting, marks = marks, self._marks if len(marks) == 2 else marks
-            # Without semicolons, a comma elsewhere may only separate the items of a list.
-            doubted = "." in self._marks or ("." in fitting and text.str.contains(r"\.").any())
-            if marks == [","] and self.separator != ";" and doubted:
-                marks = []
-            if len(marks) != 1:
-                raise InputError(
-                    f"Column {text.name!r} has {first_rows(text, marked)}, and the file does not "
-                    "show which mark is the decimal one. Pass decimal=',' or decimal='.' to say."
-                )
+        if self.reading.decimal is None and text.str.contains("[.,]").any():
+            marks = [self._decimal_mark(text, marks, money=money)]
         between = f"[{',' if marks[0] == '.' else '.'}{SPACES}]"
         digits = text.str.replace(between, "", regex=True)
-        return _to_numbers(digits.str.replace(",", ".").str.replace("−", "-"))
+        return _to_numbers(digits.str.replace(",", ".").str.replace("−", "-") + exponent)
+
+    def _decimal_mark(self, text: pd.Series, fitting: list[str], *, money: bool) -> str:
+        marks, points = fitting, text.str.contains(".", regex=False).any()
+        if len(fitting) == 2:
+            # Money seldom has three decimals, so $1,200 needs no other number to settle it.
+            marks = self._marks or ["."] * (money and not points and self.separator != ";")
+        # Without semicolons, a comma elsewhere may only separate the items of a list.
+        doubted = "." in self._marks or ("." in fitting and points)
+        if len(marks) != 1 or (marks == [","] and self.separator != ";" and doubted):
+            shown = first_rows(text, text.str.contains("[.,]").to_numpy())
+            raise InputError(
+                f"Column {text.name!r} has {shown}, and the file does not show which mark is the "
+                "decimal one. Pass decimal=',' or decimal='.' to say."
+            )
+        return marks[0]
 
     @cached_property
     def _marks(self) -> list[str]:
         """The decimal marks that numbers near the top of the file show beyond doubt."""
         top = self.raw.head(max(10, 200_000 // self.raw.shape[1]))
         columns = [cells for _, cells in top.items() if cells.dtype == "str"]
-        cells = pd.concat(columns, ignore_index=True).str.strip()
+        cells = pd.concat(columns, ignore_index=True).str.strip().str.strip("$€£¥% ")
         point, comma = (cells.str.fullmatch(_written_with(mark)) for mark in ".,")
         return ["."] * bool((point & ~comma).any()) + [","] * bool((comma & ~point).any())
 

@@ -14,13 +14,13 @@ import pyarrow as pa
 import pyarrow.csv
 import webencodings
 
-from grovr.core.errors import InputError, LimitError
+from grovr.core.errors import InputError
 from grovr.io.layout import TOP_ROWS, find_header, trim
-from grovr.io.reading import MAX_TEXT_BYTES, Reading, check_size
+from grovr.io.reading import Reading, check_size
+from grovr.io.unpack import BLOCK_BYTES, check_bytes, read_whole
 
 # On a tie the earlier wins: commas also turn up inside names and numbers.
 SEPARATORS = ("\t", ";", "|", ",")
-BLOCK_BYTES = 2**24
 
 
 def read_delimited(path: Path, reading: Reading) -> tuple[pd.DataFrame, str]:
@@ -43,18 +43,10 @@ def read_delimited(path: Path, reading: Reading) -> tuple[pd.DataFrame, str]:
 
 
 def _read_bytes(path: Path) -> bytes:
+    check_bytes(path.stat().st_size if path.is_file() else 0)
     compression = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}.get(path.suffix.lower())
-    size, content = path.stat().st_size if path.is_file() else 0, io.BytesIO()
     with sys.stdin.buffer if str(path) == "-" else path.open("rb") as file:
-        stream = pa.input_stream(file, compression=compression) if compression else file
-        while block := stream.read(BLOCK_BYTES):
-            content.write(block)
-            if max(size, content.tell()) > MAX_TEXT_BYTES:
-                raise LimitError(
-                    f"The text is longer than the limit of {MAX_TEXT_BYTES / 2**30:g} GiB. Save "
-                    "it as Parquet, from which only the columns in use are loaded."
-                )
-    return content.getvalue()
+        return read_whole(file, compression)
 
 
 def _decode(content: bytes, encoding: str) -> str:

@@ -1,19 +1,26 @@
 """Where the table lies in a sheet or text file: its header, its blank rows and its end."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
 
 from grovr.core.arrays import Bools
 from grovr.core.errors import InputError
-from grovr.io.reading import Reading
+from grovr.io.reading import MISSING_MARKS, Reading
+from grovr.io.values import NO_FIGURE, NUMBER_LIKE
+
+# Given a file's column names, the ones to load.
+type Choose = Callable[[list[str]], list[str]]
 
 # The header is sought among this many rows.
 TOP_ROWS = 100
+QUALTRICS_QUESTIONS = {("StartDate", "Start Date"), ("ResponseId", "Response ID")}
 
 _is_figure = re.compile(r"[+-]?[.,]?\d[\d.,/:-]*([eE][+-]?\d+)?").fullmatch
+_is_amount = re.compile(f"{NUMBER_LIKE}|{NO_FIGURE}").fullmatch
+_is_import_id = re.compile(r"""\{["']ImportId["']:""").match
 _is_total = re.compile(r"(grand |sub)?totals?:?|sum:?", re.IGNORECASE).fullmatch
 
 
@@ -31,12 +38,16 @@ def find_header(top: Sequence[Sequence[str]], reading: Reading) -> int:
     spans = [sum(map(bool, row[1:])) if any(row) else -1 for row in rows]
     first = spans.index(max(spans))
     figured = [any(map(_is_figure, row)) for row in rows]
+    # That row may be data under a header that leaves some column unnamed.
+    above = [i for i in range(first) if 2 * filled[i] > filled[first] and not figured[i]]
+    if figured[first] and not above:
+        above = [i for i in range(first) if filled[i] > 1 and len(rows[i]) == len(rows[first])]
+    if above:
+        heading = [i for i in above if _heads_figures(rows, i, rows[i])]
+        if not _heads_figures(rows, first, rows[above[-1]]):
+            return heading[-1] if heading else above[0]
     if not figured[first] and any(figured[first:]):
         return first
-    # That row may be data under a header that leaves some column unnamed.
-    worded = [i for i in range(first) if not figured[i]]
-    if wide := [i for i in worded if 2 * filled[i] > filled[first]]:
-        return max(wide, key=filled.__getitem__)
     names = [cell for cell in rows[first] if cell]
     counting = any(names == [str(i + start) for i in range(len(names))] for start in (0, 1))
     if all(map(_is_figure, names)) and not (counting and len(rows[first]) > 2):
@@ -45,6 +56,23 @@ def find_header(top: Sequence[Sequence[str]], reading: Reading) -> int:
             f"row, or pass header_row={first + 1} if these are the names."
         )
     return first
+
+
+def _heads_figures(rows: list[list[str]], position: int, named: list[str]) -> bool:
+    """Whether some word in this row has only figures under it, as a column's name would."""
+    for column, cell in enumerate(rows[position]):
+        if cell not in MISSING_MARKS and not _is_amount(cell) and not _is_figure(cell):
+            under = [row[column] for row in rows[position + 1 :] if len(row) > column]
+            under = [cell for cell in under if cell not in MISSING_MARKS]
+            # Where `named` has no name, a figure or two is no proof.
+            enough = 1 if "".join(named[column : column + 1]) else 3
+            if len(under) >= enough and all(map(_is_figure, under)):
+                return True
+    return False
+
+
+def numbered(frame: pd.DataFrame, first: int = 1) -> pd.DataFrame:
+    return frame.set_axis(pd.RangeIndex(first, first + len(frame)))
 
 
 def is_blank(cells: pd.Series) -> Bools:
@@ -57,7 +85,7 @@ def trim(body: pd.DataFrame, reading: Reading) -> pd.DataFrame:
     if reading.last_row is not None:
         body = body[body.index <= reading.last_row]
     used = [name.strip() != "" or not is_blank(cells).all() for name, cells in body.items()]  # type: ignore[attr-defined]
-    body = body.loc[:, used]
+    body = _without_questions(body.loc[:, used])
     blank = np.flatnonzero(is_blank(body.iloc[:, 0]))
     if len(used) == 1:  # In a lone column a blank is a missing value, until the file ends.
         blank = blank[body.index[blank] > (body.iloc[:, 0].last_valid_index() or 0)]
@@ -68,6 +96,20 @@ def trim(body: pd.DataFrame, reading: Reading) -> pd.DataFrame:
         body = body.drop(index=body.index[blank])
     if reading.last_row is None and len(body) > 1:
         _refuse_total(body)
+    return body
+
+
+def _without_questions(body: pd.DataFrame) -> pd.DataFrame:
+    """Qualtrics puts each question's words under its name, and in a CSV its own id under those."""
+    top = [
+        [cell if isinstance(cell, str) else "" for cell in row] for row in body.head(2).to_numpy()
+    ]
+    ids = [i for i, row in enumerate(top) if sum(map(bool, map(_is_import_id, row))) > len(row) / 2]
+    words = dict(zip(body.columns, top[0] if top and ids != [0] else (), strict=False))
+    if not ids and not QUALTRICS_QUESTIONS & words.items():
+        return body
+    body = body.iloc[ids[0] + 1 if ids else 1 :]
+    body.attrs = {"titles": {name.strip(): " ".join(text.split()) for name, text in words.items()}}
     return body
 
 

@@ -1,6 +1,6 @@
 """One column, however it is stored, as float64: exactly, or with the rows at fault named."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from grovr.core.arrays import Bools, Floats
 from grovr.core.errors import InputError
-from grovr.core.levels import NUMBER, TRUTH_WORDS, is_number, labels_of, level_key, level_name
+from grovr.core.levels import NUMBER, TRUTH_WORDS, labels_of, level_key
 
 MICROSECONDS_A_DAY = 86_400_000_000
 NUMERIC_TYPES = ("integer", "floating", "mixed-integer-float", "decimal")
@@ -45,23 +45,6 @@ def strays(text: pd.Series, faulty: Bools, alike: str) -> Bools:
     """Of the faulty cells, those to blame: one stray word leaves a whole column unparsed."""
     unlike = faulty & ~text.str.fullmatch(f"(?:{alike}|{NO_FIGURE})").to_numpy()
     return unlike if unlike.any() else faulty
-
-
-def without_marks(series: pd.Series, marks: Sequence[str]) -> pd.Series:
-    """The column with these marks made missing, whether it holds them as text or as numbers."""
-    codes = [float(mark) for mark in marks if is_number(mark)]
-    if isinstance(series.dtype, pd.CategoricalDtype):
-        levels = series.dtype.categories
-        gone = [level_name(c) in marks or getattr(c, "code", None) in codes for c in levels]
-        if not any(gone):
-            return series
-        series = series.cat.set_categories(levels[~np.array(gone)])
-        if (labels := labels_of(series)) and not any(label.named for label in labels):
-            return pd.Series(to_floats(series, ""), series.index, name=series.name)
-        return series
-    if series.dtype.kind == "O" and marks and pd.api.types.infer_dtype(series) != "bytes":
-        return series.mask(series.astype("str").str.strip().isin(marks))
-    return series.mask(series.isin(codes)) if codes and series.dtype.kind in "iuf" else series
 
 
 def as_text(series: pd.Series) -> pd.Series:

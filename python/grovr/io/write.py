@@ -13,6 +13,7 @@ from grovr.core.errors import InputError
 from grovr.core.files import Json, PathLike, write_atomically
 from grovr.io.reading import FILE_ROW
 from grovr.io.values import cast_text
+from grovr.io.xlsx import is_moment, write_sheet
 
 SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
 FORMULA = r"^(\s*[=+\-@]|[\t\r])"
@@ -24,14 +25,23 @@ ROWS_AT_ONCE = 100_000
 STAND_INS = b"\xfc\xfd\xfe\xff"
 
 
-def write_table(frame: pd.DataFrame, path: PathLike, *, separator: str | None = None) -> None:
-    """Write a .csv, .tsv (either may end in .gz), .parquet or .feather file, whole or not at all.
+def write_table(
+    frame: pd.DataFrame, path: PathLike, *, separator: str | None = None, private: bool = False
+) -> None:
+    """Write a .csv, .tsv (either may end in .gz), .xlsx, .parquet or .feather file.
 
-    An index is written, as the first columns, only if it has a name or holds labels other than
-    whole numbers. `separator` replaces the comma of a .csv file.
+    It is written whole or not at all. An index is written, as the first columns, only if it has
+    a name or holds labels other than whole numbers. `separator` replaces the comma of a .csv
+    file. A `private` file can be read by its owner alone.
     """
     kind = table_format(path)
-    with write_atomically(path) as partial:
+    with write_atomically(path, private=private) as partial:
+        if kind == ".xlsx":
+            table = _to_arrow(frame)
+            columns = [column.combine_chunks() for column in table.columns]
+            cells = [c if is_moment(c.type) else _spelt(c) for c in columns]
+            write_sheet(pa.table(cells, table.column_names), partial)
+            return
         if kind in SEPARATORS:
             compression = "gzip" if partial.suffix.lower() == ".gz" else None
             between = separator if separator and kind == ".csv" else SEPARATORS[kind]
@@ -51,9 +61,10 @@ def table_format(path: PathLike) -> str:
     """The ending that decides how `path` is written. Any other is refused."""
     name = Path(path).name.lower()
     kind = Path(name.removesuffix(".gz")).suffix
-    if kind not in SEPARATORS and not name.endswith((".parquet", ".feather")):
+    if kind not in SEPARATORS and not name.endswith((".xlsx", ".parquet", ".feather")):
         raise InputError(
-            f"Cannot write '{path}': end the name in .csv, .tsv, .csv.gz, .parquet or .feather."
+            f"Cannot write '{path}': end the name in .csv, .tsv, .csv.gz, .xlsx, .parquet or "
+            ".feather."
         )
     return kind
 
