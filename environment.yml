@@ -13,6 +13,7 @@ dependencies:
   - pyarrow
   - pyreadstat
   - python-docx
+  - tabulate
   - xlsxwriter
   - python-calamine
   - rdata

@@ -108,7 +108,9 @@ def keeping_case(series: pd.Series) -> pd.Series:
     series = as_category(series)
     if labels_of(series) or pd.api.types.infer_dtype(series.cat.categories) != "string":
         return series
-    return series.cat.rename_categories(pd.Index([*map(Verbatim, series.cat.categories)], dtype=object))
+    return series.cat.rename_categories(
+        pd.Index([*map(Verbatim, series.cat.categories)], dtype=object)
+    )
 
 
 def ignoring_case(series: pd.Series) -> pd.Series:

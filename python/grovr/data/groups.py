@@ -26,9 +26,9 @@ _names_groups = re.compile(
     r"|language|nationality|origin|ancestry|occupation|\bcode|\bid\b"
 ).search
 _names_an_amount = re.compile(
-    r"\bage|(?:hh|head|mom|dad|child)age|year|yrs|month|week|days|hours|educ|schooling|grade|income|earn|wage|pay|salary"
+    r"\bage|(?:hh|head|mom|dad|child)age|year|yrs|month|week|days|hours|edu|schooling|grade|income|earn|wage|pay|salary"
     r"|wealth|asset|size|count|\bnum|\bn\b|children|score|index|scale|percent|decile|rank"
-    r"|weight|height|distance"
+    r"|weight|height|distance|experience|tenure|recency"
 ).search
 
 
@@ -78,14 +78,14 @@ def _may_be_codes(series: pd.Series, column: Column, numbers: Floats) -> bool:
     distinct = np.unique(numbers[np.isfinite(numbers)])
     if not isinstance(series.name, str) or is_declared_numeric(series) or (distinct % 1).any():
         return False
-    if len(distinct) > min(MOST_GROUPS, len(numbers) / 3):
+    if len(distinct) > min(MOST_GROUPS, len(numbers) / 3) or distinct[0] < -9:
         return False
     words = name_key(re.sub("(?<=[a-z])(?=[A-Z])", " ", f"{column.name} {column.title or ''}"))
     if len(column.labels) > len(distinct) / 2 or _names_groups(words):
         return True
     # Codes count from the start, or come in clumps such as 11, 12, 21, 22.
-    filled = len(distinct) / (distinct[-1] - distinct[0] + 1)
-    return not _names_an_amount(words) and bool(distinct[0] <= 1 or filled < 0.6)
+    clumped = len(distinct) <= min(40, 0.6 * (distinct[-1] - distinct[0]))
+    return not _names_an_amount(words) and bool(distinct[0] <= 1 or clumped)
 
 
 def _number_groups(numbers: Floats, bands: Sequence[float] | None) -> tuple[Ints, list[str]]:

@@ -72,7 +72,9 @@ def _has_columns(sheet: Any, reading: Reading, choose: Choose) -> bool:
 
 def _sheet_column(cells: tuple[object, ...], reading: Reading, digits: int) -> pd.Series:
     if digits:  # As the sheet shows them, and as its CSV would hold them.
-        cells = tuple(level_name(c).zfill(digits) if isinstance(c, float | int) else c for c in cells)
+        cells = tuple(
+            level_name(c).zfill(digits) if isinstance(c, float | int) else c for c in cells
+        )
     kinds = {type(cell) for cell in cells if cell != ""}
     if kinds <= {int, float}:
         numbers = pd.Series([np.nan if cell == "" else cell for cell in cells], dtype=np.float64)
