@@ -1,6 +1,7 @@
 """How one input column is understood, when a model is fitted and in new data."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -42,6 +43,7 @@ from grovr.io.values import MICROSECONDS_A_DAY, first_rows, to_days, to_floats
 
 MISSING, UNSEEN = -1, -2
 MAX_LEVELS = 1000
+_TRAILING_ZEROS = re.compile(r"^(-?[0-9]*\.[0-9]*[1-9])0+$")
 
 
 @dataclass(frozen=True)
@@ -204,6 +206,8 @@ class Column:
             known = fitting[0]
         if labels_of(series) and not self.labels and not set(keys) & set(self._positions[0]):
             keys = [self.key(value.code) for value in values if isinstance(value, Label)]
+        if not self.literal:  # A column of fixed decimals spells the level 0.5 as 0.50.
+            keys = [key if key in known else _TRAILING_ZEROS.sub(r"\1", key) for key in keys]
         positions = [known.get(key, UNSEEN) if key else MISSING for key in keys]
         return np.array([*positions, MISSING])[codes]
 
