@@ -1,6 +1,6 @@
 """NEXIS on simulated trials with known truth: false selections, recall, and proxies.
 
-    python benchmarks/nexis_validity.py level stress limits confounded recall proxies
+    python benchmarks/nexis_validity.py level stress tails curves confounded recall proxies echoes
 
 Each part prints a Markdown table. `confounded` fits grf's forests, so it needs R.
 """
@@ -176,17 +176,97 @@ def agreement(found):
     return hits / len(found) if found else np.nan, hits / 2, hits / len({0, 1} | set(found))
 
 
-def curved(rng, logged=False, n=600):
+def curved(rng, logged=False, n=600, sigma=1):
     """A constant effect, and an outcome that follows the logarithms of ten skewed candidates."""
     logs, W = rng.standard_normal((n, 10)), rng.random(n) < 0.3
     Y = 2 * logs.sum(axis=1) + W + gaussian(rng, n)
-    return {"Z": logs if logged else np.exp(logs), "Y": Y, "W": W}
+    return {"Z": logs if logged else np.exp(sigma * logs), "Y": Y, "W": W}
 
 
-LIMITS = {
+def saturating(rng, n=600):
+    Z, W = rng.standard_t(2, (n, 10)), rng.random(n) < 0.3
+    return {"Z": Z, "Y": 2 * np.tanh(Z).sum(axis=1) + W + gaussian(rng, n), "W": W}
+
+
+def skewed_atoms(rng, n=600):
+    """Ten mostly zero amounts, whose logarithms decide the outcome."""
+    Z = rng.lognormal(sigma=2, size=(n, 10)) * (rng.random((n, 10)) < 0.3)
+    W = rng.random(n) < 0.3
+    return {"Z": Z, "Y": 2 * np.log1p(Z).sum(axis=1) + W + gaussian(rng, n), "W": W}
+
+
+def outliers(rng, size):
+    return gaussian(rng, size) + 5 * rng.choice([-1, 0, 1], size, p=[0.04, 0.92, 0.04])
+
+
+TAILS = {
     "Ten log-normal candidates whose logarithms decide the outcome": curved,
+    "The same, with σ = 2": partial(curved, sigma=2),
     "The same, given as logarithms": partial(curved, logged=True),
+    "Ten t₂ candidates and a saturating outcome": saturating,
+    "Ten mostly zero log-normal amounts": skewed_atoms,
+    "t₃ noise, atoms in 5–20 of 200 rows": partial(
+        individuals, n=200, active=(5, 20), noise=lambda rng, n: rng.standard_t(3, n)
+    ),
+    "8% outliers of either sign, atoms in 5–20 of 200 rows": partial(
+        individuals, n=200, active=(5, 20), noise=outliers
+    ),
 }
+
+
+def one_curve(rng, shape, strength, skewed=True, n=2000):
+    """The effect is `shape` of the first candidate's normal score. Nine others go with it."""
+    scores = rng.standard_normal((n, 10))
+    scores[:, 1:] = 0.7 * scores[:, :1] + 0.714 * scores[:, 1:]
+    W = rng.random(n) < 0.3
+    effect = shape(scores[:, 0])
+    Y = W * (1 + strength * effect / effect.std()) + gaussian(rng, n)
+    return {"Z": np.exp(scores) if skewed else scores, "Y": Y, "W": W}
+
+
+SHAPES = {
+    "in log z": lambda score: score,
+    "linear in z": np.exp,
+    "in the top tenth": lambda score: 1.0 * (score > 1.28),
+    "in the top 2%": lambda score: 1.0 * (score > 2.05),
+}
+
+
+def curves(runs):
+    header("Effect", f"Strong: a proxy is certified, {runs:,} runs", f"Weak: recall, {runs // 5:,}")
+    for name, shape in SHAPES.items():
+        strong = trials(partial(one_curve, shape=shape, strength=2), name, runs)
+        weak = trials(partial(one_curve, shape=shape, strength=0.2), name, runs // 5)
+        false = [bool(set(grovr.nexis(**trial).certified) - {0}) for trial in strong]
+        row(name, [np.mean(false), np.mean([0 in grovr.nexis(**t).certified for t in weak])])
+
+
+def unequal_modifiers(rng, related, n=10_000):
+    """Imperfect atoms of two concepts, one a third as strong, and of 12 that go with the other."""
+    first = rng.random(n) < 0.07
+    second = rng.random(n) < (np.where(first, 0.35, 0.05) if related else 0.07)
+    companions = rng.random((n, 12)) < np.where(first[:, None], np.linspace(0.2, 0.6, 12), 0.1)
+    present = np.c_[first, second, companions]
+    seen = np.where(present, rng.random(present.shape) < 0.9, rng.random(present.shape) < 0.005)
+    Z = sparse.hstack(
+        [sparse.csc_array(seen * rng.gamma(16, 1, seen.shape)), common_atoms(rng, n, 86)]
+    )
+    W = binary(rng, n, 0.5)
+    return {"Z": Z, "Y": W * (0.5 + 5 * first + 5 / 3 * second) + gaussian(rng, n), "W": W}
+
+
+def echoes(runs):
+    runs //= 20
+    header(f"A modifier a third as strong, {runs} runs", "Precision", "Recall", "IoU")
+    for related in (False, True):
+        for name, options in {
+            "default": {},
+            "`leakage=0`": {"leakage": 0, "max_selected": 6},
+            "`rho=0.5`": {"rho": 0.5},
+        }.items():
+            made = trials(partial(unequal_modifiers, related=related), "echoes", runs)
+            found = [agreement(grovr.nexis(**trial, **options).certified) for trial in made]
+            row(f"{'Related' if related else 'Unrelated'}, {name}", np.mean(found, axis=0))
 
 
 def trials(make, name, runs):
@@ -201,13 +281,15 @@ def row(name, figures):
     print(f"| {name} | {' | '.join(f'{figure:.3f}' for figure in figures)} |", flush=True)
 
 
-def false_selections(scenarios, runs):
+def false_selections(scenarios, runs, linear=True):
     # CR1 has no screen, so the linear test gets fewer runs. It is far from its level anyway.
-    header("Data", f"`robust`, {runs:,} runs", f"`linear`, {runs // 5:,} runs")
+    tests = {"robust": runs} | ({"linear": runs // 5} if linear else {})
+    header("Data", *(f"`{test}`, {count:,} runs" for test, count in tests.items()))
     for name, make in scenarios.items():
-        robust = [selects(trial) for trial in trials(make, name, runs)]
-        linear = [selects(trial, test="linear") for trial in trials(make, name, runs // 5)]
-        row(name, [np.mean(robust), np.mean(linear)])
+        found = (
+            [selects(t, test=test) for t in trials(make, name, n)] for test, n in tests.items()
+        )
+        row(name, map(np.mean, found))
 
 
 def confounding(runs, trees=200):
@@ -274,7 +356,9 @@ TESTS = ("robust", "linear")
 PARTS = {
     "level": partial(false_selections, LEVEL),
     "stress": partial(false_selections, STRESS),
-    "limits": partial(false_selections, LIMITS),
+    "tails": partial(false_selections, TAILS),
+    "curves": curves,
+    "echoes": echoes,
     "confounded": confounding,
     "recall": recall,
     "proxies": proxies,
@@ -286,7 +370,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=PARTS)
     parser.add_argument("--runs", type=int, default=1000)
+    parser.add_argument("--robust-only", action="store_true", help="in level, stress and tails")
     arguments = parser.parse_args()
     warnings.filterwarnings("ignore", "The search stopped at")
     for part in arguments.parts:
-        PARTS[part](arguments.runs)
+        quick = arguments.robust_only and isinstance(PARTS[part], partial)
+        PARTS[part](arguments.runs, **{"linear": False} if quick else {})

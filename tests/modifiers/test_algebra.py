@@ -7,7 +7,7 @@ from scipy import integrate, sparse, stats
 from grovr.modifiers.evidence import log_tail
 from grovr.modifiers.inputs import prepare
 from grovr.modifiers.linear import LinearTest
-from grovr.modifiers.noise import Noise, shape
+from grovr.modifiers.noise import Noise, skewness
 from grovr.modifiers.regression import Regression
 from grovr.modifiers.robust import RobustTest
 from grovr.modifiers.sandwich import Sandwich
@@ -108,13 +108,13 @@ def test_pooled_noise_recovers_its_components():
     assert noise.shared == pytest.approx(shared, abs=0.15)
 
 
-def test_a_contrast_has_the_shape_of_a_mean_of_its_rows():
+def test_a_contrast_has_the_skewness_of_a_mean_of_its_rows():
     scores = np.random.default_rng(0).exponential(size=400_000)
     scores[:10] += 1
     candidate = 1.0 * (np.arange(400_000) < 10)
     trial, _ = prepare(candidate, scores=scores)
     contrast = Regression.given(trial, np.empty((400_000, 0))).modification(candidate)
-    assert shape(contrast) == pytest.approx((2 / np.sqrt(10), 6 / 10), rel=0.05)
+    assert skewness(contrast) == pytest.approx(2 / np.sqrt(10), rel=0.05)
 
 
 def test_one_row_that_decides_the_contrast_gives_no_evidence():

@@ -249,3 +249,36 @@ def test_faults_in_a_site_table_are_named(villages):
 def test_bad_input_is_refused_with_its_cause(trial, change, message):
     with pytest.raises(grovr.InputError, match=message):
         grovr.nexis(**dict(zip("ZYW", trial, strict=True)) | change)
+
+
+def test_a_named_contrast_among_several_arms_is_the_search_on_those_two():
+    rng = np.random.default_rng(0)
+    Z, arm = rng.normal(size=(900, 3)), rng.choice(["placebo", "Cash", "Visit"], 900)
+    Y = (arm == "Cash") * 2 * Z[:, 0] + (arm == "Visit") * 2 * Z[:, 1] + rng.normal(size=900)
+    two = arm != "Visit"
+    found = grovr.nexis(Z, Y, arm, treated="cash", control="placebo")
+    assert found.certified == [0] and "cash against placebo" in repr(found)
+    assert_same(found, grovr.nexis(Z[two], Y[two], arm[two] == "Cash"))
+    scores = pd.DataFrame({name: 3 * Y * (arm == name) for name in ("Visit", "placebo", "Cash")})
+    for arms, effect in [
+        ({"treated": "visit"}, scores["Visit"] - scores["placebo"]),
+        ({"treated": "Cash", "control": "Visit"}, scores["Cash"] - scores["Visit"]),
+    ]:
+        assert_same(grovr.nexis(Z, scores=scores, **arms), grovr.nexis(Z, scores=effect))
+    pair = grovr.nexis(Z, scores=scores[["Visit", "Cash"]], treated="Visit")
+    assert_same(pair, grovr.nexis(Z, scores=scores["Visit"] - scores["Cash"]))
+    for arms, message in [({}, "Name one of"), ({"treated": "placebo"}, "is the control")]:
+        with pytest.raises(grovr.InputError, match=message):
+            grovr.nexis(Z, scores=scores, **arms)
+
+
+def test_a_level_of_fewer_than_ten_people_is_neither_named_nor_measured_in_what_is_shared():
+    rng = np.random.default_rng(0)
+    job = pd.Series(["mayor"] * 8 + ["farmer", "trader"] * 200, name="job")
+    found = grovr.nexis(job, scores=20 * (job == "mayor") + rng.normal(size=len(job)))
+    shared = found.to_dict()
+    assert found.certified == ["job=mayor"] and "mayor" not in str(shared)
+    assert shared["sources"] == ["job"]
+    for side in ("inside", "outside"):
+        assert shared["modifiers"][0][side]["estimate"] is shared["modifiers"][0][side]["n"] is None
+    assert "too few" in found.plot().get_yticklabels()[0].get_text().replace("\n", " ")

@@ -100,7 +100,7 @@ def test_a_test_that_gives_no_p_value_is_refused():
 @pytest.mark.parametrize("seed", range(4))
 def test_the_linear_search_is_the_papers_algorithm(seed, design):
     data = small_trial(seed, n=480, **design)
-    trial, _ = prepare(**data, balance_strata=False)
+    trial, _ = prepare(**data, as_published=True)
     Z, m, selected = data["Z"], 7, []
 
     def p(j, given):

@@ -115,4 +115,38 @@ def test_proxies_are_left_out_where_marginal_screening_takes_them_in():
         found.append(simulations.agreement(result.certified)[2])
     assert np.mean(found) >= 0.95
     assert simulations.agreement(result.screening.bonferroni)[0] < 0.1
-    assert len(grovr.nexis(**trial, atoms=False, max_selected=4).modifiers) > 2
+    assert len(grovr.nexis(**trial, test="linear", max_selected=4).modifiers) > 2
+
+
+@pytest.mark.parametrize("name", list(simulations.TAILS)[1:5:2])
+def test_heavy_tailed_candidates_keep_the_level_only_because_they_are_clipped(name, monkeypatch):
+    trials = list(simulations.trials(simulations.TAILS[name], "quick tails", 120))
+    assert not too_many(sum(map(simulations.selects, trials)), 120)
+    monkeypatch.setattr("grovr.modifiers.pool.clip_tails", lambda matrix: None)
+    assert too_many(sum(map(simulations.selects, trials)), 120)
+
+
+@pytest.mark.parametrize("shape", ["in log z", "in the top tenth"])
+def test_no_proxy_is_certified_for_a_curve(shape):
+    make = partial(simulations.one_curve, shape=simulations.SHAPES[shape], strength=2)
+    found = [grovr.nexis(**trial).certified for trial in simulations.trials(make, "quick", 20)]
+    assert all(0 in certified for certified in found)
+    assert not too_many(sum(len(certified) > 1 for certified in found), 20)
+
+
+@pytest.mark.parametrize("related", [False, True])
+def test_one_concept_is_one_finding_and_one_a_third_as_strong_is_kept(related):
+    trial = simulations.unequal_modifiers(np.random.default_rng(0), related, n=30_000)
+    result = grovr.nexis(**trial)
+    assert result.certified == [0, 1]
+    assert set(result.modifiers[0].echoes) & set(range(2, 14))
+    assert "Echoes of 0" in result.summary()
+    assert len(grovr.nexis(**trial, leakage=0, max_selected=3).certified) == 3
+
+
+def test_a_candidate_that_only_cleans_up_anothers_noise_is_not_certified():
+    rng = np.random.default_rng(0)
+    concept, noise, other = rng.normal(size=(3, 3000))
+    scores = 2 * concept + other + rng.normal(size=3000)
+    result = grovr.nexis(np.c_[concept + noise, noise, other], scores=scores)
+    assert (sorted(result.certified), result.candidates) == ([0, 2], [1])

@@ -1,13 +1,17 @@
 """From the arguments of `nexis` to a trial and its pool of candidates."""
 
 import warnings
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from grovr.core.arms import control_position
 from grovr.core.arrays import Floats, Ints, TableLike
+from grovr.core.columns import listing
 from grovr.core.errors import GrovrWarning, InputError
+from grovr.core.levels import level_key
 from grovr.core.scores import Scores
 from grovr.data.inputs import Rows
 from grovr.data.scores import as_scores
@@ -21,12 +25,16 @@ def prepare(
     *,
     min_active: int = 5,
     atoms: bool = True,
-    balance_strata: bool = True,
+    as_published: bool = False,
     **roles: Any,
 ) -> tuple[Trial, Pool]:
-    """Align the `roles`, named as in `nexis`, to the rows of Z. Rows of weight zero are dropped."""
+    """Align the `roles`, named as in `nexis`, to the rows of Z. Rows of weight zero are dropped.
+
+    `as_published` leaves out what the paper's test lacks: balanced strata, clipping and curves.
+    """
     Y, W, scores, before = map(roles.get, ("Y", "W", "scores", "before"))
     clusters, strata, sample_weights = map(roles.get, ("clusters", "strata", "sample_weights"))
+    arms: dict[str, Any] = {name: roles.get(name) for name in ("treated", "control")}
     given = tables.as_tables(Z)
     rows = tables.rows_of(given)
     parts = [part for table in given for part in tables.read(table, rows)]
@@ -36,7 +44,7 @@ def prepare(
                 "Scores already allow for the design, so before= and strata= do not apply. Fit "
                 "the scores on the change in the outcome, with the strata among the covariates."
             )
-        outcome, treatment = _effect_scores(rows, scores, roles.get("control")), None
+        outcome, treatment = _effect_scores(rows, scores, **arms), None
         if isinstance(scores, Scores):
             sample = scores.sample
             if clusters is None and np.bincount(sample.clusters).max() > 1:
@@ -46,16 +54,20 @@ def prepare(
     elif Y is None or W is None:
         raise InputError("NEXIS needs the outcome Y and the treatment W, or else scores=.")
     else:
-        outcome, treatment = rows.numbers(Y, "Outcome"), rows.treatment(W)
+        named = any(arm is not None for arm in arms.values())
+        treatment = rows.treatment(rows.complete(W, "Treatment"), **arms, allow_other=named)
+        outcome = rows.numbers(Y, "Outcome")
         if before is not None:
             outcome = outcome - rows.numbers(before, "Earlier outcome")
     groups = _site_clusters(parts) if clusters is None else rows.clusters(clusters)
     _check_sites(parts, groups)
     blocks, weights = rows.clusters(strata, "Stratum"), rows.weights(sample_weights)
     weights = np.ones(len(rows)) if weights is None else weights
+    if treatment is not None:  # Rows of other arms are left out.
+        weights, treatment = weights * ~np.isnan(treatment), np.nan_to_num(treatment)
     if blocks is not None and treatment is not None:
         balanced = _balanced(weights, treatment, blocks)
-        weights = balanced if balance_strata else weights
+        weights = weights if as_published else balanced
     used = np.flatnonzero(weights)
     if len(used) < len(rows):
         parts = [part.take_rows(used) for part in parts]
@@ -66,16 +78,38 @@ def prepare(
         *(None if codes is None else pd.factorize(codes[used])[0] for codes in (groups, blocks)),
     )
     _check(trial)
-    return trial, Pool(parts, trial.clusters, min_active, atoms=atoms)
+    return trial, Pool(parts, trial.clusters, min_active, atoms=atoms, curved=not as_published)
 
 
-def _effect_scores(rows: Rows, scores: TableLike | Scores, control: object) -> Floats:
-    if not isinstance(scores, Scores) and np.shape(scores)[1:] in ((), (1,)):
-        return rows.numbers(scores, "Scores")
-    benefits = as_scores(rows, scores, control=control, name="Scores").benefits
-    if benefits.shape[1] > 2:
-        raise InputError(f"Scores have {benefits.shape[1]} columns. Give one of effects, or two.")
-    return rows.numbers(benefits[:, 1], "Scores")
+def _effect_scores(
+    rows: Rows, given: TableLike | Scores, *, treated: object, control: object
+) -> Floats:
+    if not isinstance(given, Scores) and np.shape(given)[1:] in ((), (1,)):
+        if treated is not None or control is not None:
+            raise InputError("treated= and control= name columns of scores, and there is only one.")
+        return rows.numbers(given, "Scores")
+    two = not isinstance(given, Scores) and np.shape(given)[1] == 2
+    settled = treated is not None and two
+    scores = as_scores(rows, given, control=control, needs_control=not settled, name="Scores")
+    arms = list(scores.arms)
+    if treated is None and len(arms) > 2:
+        raise InputError(
+            f"Scores have {len(arms)} columns, and NEXIS compares two arms. Name one of "
+            f"{listing(arms)} in treated=, and another in control= unless it is the untreated."
+        )
+    base = 0 if control is None else control_position(arms, control)
+    arm = 1 - base if treated is None else _position(arms, treated)
+    base = 1 - arm if settled and control is None else base
+    if arm == base:
+        raise InputError(f"'{treated}' is the control. Name another arm in treated=.")
+    return rows.numbers(scores.rewards[:, arm] - scores.rewards[:, base], "Scores")
+
+
+def _position(arms: list[Hashable], name: object) -> int:
+    keys = [level_key(arm) for arm in arms]
+    if name not in arms and keys.count(level_key(name)) != 1:
+        raise InputError(f"treated must be one of {listing(arms)}; got '{name}'.")
+    return arms.index(name) if name in arms else keys.index(level_key(name))
 
 
 def _site_clusters(parts: list[tables.Columns]) -> Ints | None:

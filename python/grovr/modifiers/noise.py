@@ -64,34 +64,32 @@ class Noise:
         return contrast.at_least_rounding(variance), contrast.at_least_rounding(independent)
 
 
-def shape(contrast: Contrast) -> tuple[float, float]:
-    """The contrast's skewness towards its estimate, and its excess kurtosis, where positive.
+def skewness(contrast: Contrast) -> float:
+    """The contrast's skewness towards its estimate, where positive.
 
     Noise is taken as drawn from each arm's residuals: by row, or by cluster if that is worse.
     """
     trial = contrast.regression.trial
     loadings = np.sign(contrast.estimate) * contrast.loadings * trial.root
     residuals = contrast.residuals / trial.root
-    shapes = [(0.0, 0.0), _cumulants(loadings, residuals, trial.arms)]
+    found = [0.0, _skewness(loadings, residuals, trial.arms)]
     if trial.cell is not None:
         weights = np.bincount(trial.cell, trial.weights)
         cells = np.flatnonzero(weights)
         means = np.bincount(trial.cell, residuals * trial.weights)[cells] / weights[cells]
         arms = cells % len(trial.arms) == np.arange(len(trial.arms))[:, None]
-        shapes.append(_cumulants(np.bincount(trial.cell, loadings)[cells], means, arms * 1.0))
-    skewness, kurtosis = np.max(shapes, axis=0)
-    return skewness, kurtosis
+        found.append(_skewness(np.bincount(trial.cell, loadings)[cells], means, arms * 1.0))
+    return max(found)
 
 
-def _cumulants(loadings: Floats, residuals: Floats, arms: Floats) -> tuple[float, float]:
-    """Skewness and excess kurtosis of Σ loading × a residual drawn from the same arm."""
+def _skewness(loadings: Floats, residuals: Floats, arms: Floats) -> float:
+    """Of Σ loading × a residual drawn from the same arm."""
 
     def power_sums(values: Floats) -> Floats:
         values = values / max(np.abs(values).max(), 1e-300)
         squares = values * values
-        return np.array([arms @ squares, arms @ (squares * values), arms @ (squares * squares)])
+        return np.array([arms @ squares, arms @ (squares * values)])
 
-    cumulants = power_sums(residuals) / arms.sum(axis=1)
-    cumulants[2] -= 3 * cumulants[0] ** 2
-    second, third, fourth = np.sum(power_sums(loadings) * cumulants, axis=1)
-    return (third / second**1.5, fourth / second**2) if second > 1e-150 else (0.0, 0.0)
+    moments = power_sums(residuals) / arms.sum(axis=1)
+    second, third = np.sum(power_sums(loadings) * moments, axis=1)
+    return float(third / second**1.5) if second > 1e-150 else 0.0

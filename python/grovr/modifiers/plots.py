@@ -52,7 +52,11 @@ def _evidence_axis(ax: "Axes") -> None:
 def plot_effects(result: Json, ax: "Axes | None" = None) -> "Axes":
     """The effect inside and outside each selected modifier's subgroup, with 95% intervals."""
     groups = [(found, side) for found in result["modifiers"] for side in ("inside", "outside")]
-    labels = [f"{m['name']}: {m[side]['condition']} (n = {m[side]['n']:,})" for m, side in groups]
+    labels = [
+        f"{found.get('title') or found['name']}: {found[side]['condition']} "
+        + ("(too few to show)" if found[side]["n"] is None else f"(n = {found[side]['n']:,})")
+        for found, side in groups
+    ]
     ax = _lines(ax, labels, "Subgroup effects, estimated after selection", 0.4)
     for line, (modifier, side) in enumerate(groups):
         colour, inside = COLOURS[modifier["status"]], side == "inside"

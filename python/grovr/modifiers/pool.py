@@ -9,8 +9,10 @@ from scipy import sparse
 
 from grovr.core.arrays import Floats, Ints
 from grovr.core.errors import InputError
+from grovr.core.limits import FEWEST_PUBLISHED
 from grovr.core.seeds import generator
 from grovr.data.encoding import Column
+from grovr.modifiers.shapes import clip_tails, curve, saturate
 from grovr.modifiers.tables import Columns
 from grovr.modifiers.trial import Matrix, membership
 
@@ -38,15 +40,20 @@ class Pool:
     `min_active` rows, sites or clusters is set aside, as is one that repeats an earlier one up to
     scale and shift.
 
-    With `atoms`, a column that is zero in most rows is tested by the square root of its size.
-    That suits an effect which follows either the size or being active at all, and spreads the
-    leverage of a few large values over more rows.
+    With `atoms`, a column that is zero in most rows is tested on an S-shaped scale. With `curved`,
+    heavy tails are clipped, and the effect may bend along a selected candidate.
     """
 
     def __init__(
-        self, parts: list[Columns], clusters: Ints | None, min_active: int, *, atoms: bool
+        self,
+        parts: list[Columns],
+        clusters: Ints | None,
+        min_active: int,
+        *,
+        atoms: bool,
+        curved: bool,
     ) -> None:
-        self.atoms = atoms
+        self.atoms, self.curved = atoms, curved
         blocks = [block for part in parts for block in _blocks(part)]
         if not blocks:
             raise InputError("There are no candidates: Z has no columns.")
@@ -57,7 +64,10 @@ class Pool:
                 f"More than one candidate is named {labels[pd.Index(labels).duplicated()][0]!r}. "
                 "Rename them, or name a matrix's columns with Candidates(matrix, names=...)."
             )
-        active = np.concatenate([_activity(block, clusters) for block in blocks])
+        people, active = np.hstack([_activity(block, clusters) for block in blocks])
+        # A level of a few people, such as a job title, can name one of them.
+        few = (people < FEWEST_PUBLISHED) & (labels != sources)
+        self.unnameable = dict(zip(labels[few], sources[few], strict=True))
         prints = np.concatenate([_fingerprints(block.matrix) for block in blocks])
         usable = np.flatnonzero(active >= min_active)
         original = np.arange(len(labels))
@@ -86,9 +96,14 @@ class Pool:
             for block, keep in zip(blocks, keeps, strict=True)
             if keep.any()
         ]
-        for block in self.blocks if atoms else []:
-            _take_roots(block)
+        for block in self.blocks:
+            if atoms:
+                saturate(block.matrix, block.given.values)
+            if curved and isinstance(block.matrix, np.ndarray):
+                clip_tails(block.matrix)
         self._starts = np.cumsum([0, *(block.matrix.shape[1] for block in self.blocks)])
+
+        self._conditioning: dict[int, list[Floats]] = {}
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -110,24 +125,56 @@ class Pool:
         column[matrix.indices[stored]] = matrix.data[stored]
         return column
 
+    def is_atom(self, candidate: int) -> bool:
+        """Mostly zero, with sizes that vary: a noisy measure of whether something is present."""
+        sizes = np.nan_to_num(self.column(candidate, as_given=True))
+        mostly_zero = np.count_nonzero(sizes) < len(sizes) / 2
+        return bool(self.atoms and mostly_zero and np.ptp(sizes[sizes != 0]) > 0)
+
     def conditioning(self, candidate: int) -> list[Floats]:
         """What to hold fixed for a selected candidate: its value, and where it is missing or on."""
+        if candidate not in self._conditioning:
+            self._conditioning[candidate] = self._held_fixed(candidate)
+        return self._conditioning[candidate]
+
+    def _held_fixed(self, candidate: int) -> list[Floats]:
         values, tested = self.column(candidate, as_given=True), self.column(candidate)
         zeros, missing, active = np.mean(values == 0), np.isnan(values), np.abs(values) > 0
-        # An effect may follow the size itself, of which an atom's tested column is the root.
-        columns = [tested * np.abs(tested) if self.atoms and zeros > 0.5 else tested]
+        saturated = self.atoms and zeros > 0.5
+        # An effect may follow the value itself, of which the tested column is a bounded form.
+        whole = np.nan_to_num(values - (0 if saturated else np.nanmedian(values)))
+        whole /= np.abs(whole).max()
+        columns = [whole]
         if missing.any():
             columns.append(missing * 1.0)
         # An atom's size is noisy, so its value alone leaves signal for its proxies to pick up.
         if self.atoms and zeros >= INACTIVE_SHARE and np.ptp(values[active]) > 0:
             columns.append(active.astype(np.float64))
-        return columns
+        if self.curved and (bent := curve(whole, self.active[candidate])):
+            columns += [tested, *bent]
+        elif self.curved and not saturated:
+            columns.append(tested)
+        return _independent(columns)
 
     def sample(self, size: int) -> Ints:
         """Candidates spread from the least to the most active, whatever their order or scale."""
         order = np.lexsort([self._order, self.active])
         ranks = np.linspace(0, len(self) - 1, min(size, len(self))).round().astype(int)
         return np.asarray(order[ranks])
+
+
+def _independent(columns: list[Floats]) -> list[Floats]:
+    """Less those that add nothing to a constant and the earlier ones."""
+    kept: list[Floats] = []
+    basis: list[Floats] = []
+    for column in columns:
+        rest = centred = column - column.mean()
+        for direction in basis:
+            rest = rest - direction * (direction @ rest)
+        if rest @ rest > 1e-8 * (centred @ centred):
+            kept.append(column)
+            basis.append(rest / np.linalg.norm(rest))
+    return kept
 
 
 def _blocks(part: Columns) -> Iterator[Block]:
@@ -180,26 +227,15 @@ def _standardise_sparse(values: sparse.csc_array) -> tuple[sparse.csc_array, Flo
     return sparse.csc_array((data, values.indices, values.indptr), values.shape), sizes, gaps
 
 
-def _take_roots(block: Block) -> None:
-    """Replace the columns that are zero in most rows by their signed square roots, in place."""
-    matrix, given = block.matrix, block.given.values
-    if not isinstance(matrix, np.ndarray):
-        matrix.data = np.copysign(np.sqrt(np.abs(matrix.data)), matrix.data)
-        return
-    for j in np.flatnonzero(np.count_nonzero(given, axis=0) < len(given) / 2):
-        sizes = np.nan_to_num(given[:, j])
-        matrix[:, j] = np.copysign(np.sqrt(np.abs(sizes) / np.abs(sizes).max()), sizes)
-
-
 def _activity(block: Block, clusters: Ints | None) -> Ints:
-    """In how many rows, sites or clusters each column is active, whichever is fewest."""
+    """In how many rows each column is active, and the fewest of its rows, sites and clusters."""
     active = block.matrix != 0
     counts = [active.sum(axis=0)]
     for groups in (block.given.sites, clusters):
         if groups is not None:
             members = membership(groups, np.ones(len(groups), bool))
             counts.append((members.T @ active).sum(axis=0))
-    return np.asarray(np.min(counts, axis=0))
+    return np.array([counts[0], np.min(counts, axis=0)])
 
 
 def _fingerprints(matrix: Matrix) -> Floats:

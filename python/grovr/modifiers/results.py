@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
 from operator import attrgetter
@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from grovr.core.columns import listing
 from grovr.core.files import Json, plain
 from grovr.core.formats import Format
+from grovr.core.limits import FEWEST_PUBLISHED
 from grovr.core.result import Result
 from grovr.modifiers.evidence import Evidence
 from grovr.modifiers.plots import plot_effects, plot_path, plot_screening
@@ -27,7 +29,7 @@ CAUTION = (
     "narrow."
 )
 STRONGEST = 25
-NEXIS = Format("NEXIS result", 1)
+NEXIS = Format("NEXIS result", 2)
 
 
 def _table(records: list[Json], columns: list[str], index: list[str]) -> pd.DataFrame:
@@ -98,7 +100,10 @@ class Screening(Result):
 
 @dataclass(frozen=True)
 class Modifier:
-    """A selected candidate, with its evidence alone, at entry, and at its weakest."""
+    """A selected candidate, with its evidence alone, at entry, and at its weakest.
+
+    `echoes` are candidates that seem to measure what this atom misses of its own concept.
+    """
 
     label: Hashable
     source: Hashable
@@ -108,24 +113,33 @@ class Modifier:
     certification: Evidence
     inside: Subgroup
     outside: Subgroup
+    echoes: tuple[Hashable, ...] = ()
 
     @property
     def status(self) -> str:
         return "certified" if self.certified else "candidate"
 
-    def to_dict(self) -> Json:
-        sides = {"inside": self.inside, "outside": self.outside}
+    @property
+    def sides(self) -> dict[str, Json]:
         return {
-            "name": str(self.label),
+            side: {"condition": group.condition, "n": group.n, **group.effect.to_dict()}
+            for side, group in {"inside": self.inside, "outside": self.outside}.items()
+        }
+
+    def to_dict(self, name: Callable[[Hashable], str] = str) -> Json:
+        sides = self.sides
+        # The other side goes too, since it and the average effect would give the small one.
+        if min(self.inside.n, self.outside.n) < FEWEST_PUBLISHED:
+            sides = {k: dict.fromkeys(v) | {"condition": v["condition"]} for k, v in sides.items()}
+        return {
+            "name": name(self.label),
             "source": str(self.source),
             "status": self.status,
             "marginal": _record(self.marginal),
             "entry": _record(self.entry),
             "certification": _record(self.certification),
-        } | {
-            side: {"condition": group.condition, "n": group.n, **group.effect.to_dict()}
-            for side, group in sides.items()
-        }
+            "echoes": [name(label) for label in self.echoes],
+        } | sides
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -192,7 +206,7 @@ class NexisResult(Result):
     def effects(self) -> pd.DataFrame:
         """Subgroup effects with 95% intervals, estimated after selection on the same rows."""
         records = [
-            {"modifier": modifier.label, "side": side, **modifier.to_dict()[side]}
+            {"modifier": modifier.label, "side": side, **modifier.sides[side]}
             for modifier in self.modifiers
             for side in ("inside", "outside")
         ]
@@ -215,8 +229,12 @@ class NexisResult(Result):
         return pd.DataFrame(rows, columns=list(columns)).set_index("modifier")
 
     def to_dict(self) -> Json:
-        """Plain JSON with nothing about single rows, from which the plots can be drawn."""
-        screening = self.screening
+        """Plain JSON for the plots and for sharing. Nothing in it rests on under ten people."""
+        screening, unnameable = self.screening, self._tester.pool.unnameable
+
+        def name(label: Hashable) -> str:
+            return f"{unnameable[label]} (a rare level)" if label in unnameable else str(label)
+
         shown = dict(list(screening.evidence.items())[:STRONGEST])
         shown |= {modifier.label: modifier.marginal for modifier in self.modifiers}
         # A rare level can be one person's name, so levels are counted under their column.
@@ -225,25 +243,25 @@ class NexisResult(Result):
         unused = Counter(zip(aside["source"][~repeats], aside["reason"][~repeats], strict=True))
         content: Json = plain(
             {
-                "certified": [str(label) for label in self.certified],
-                "candidates": [str(label) for label in self.candidates],
+                "certified": [name(label) for label in self.certified],
+                "candidates": [name(label) for label in self.candidates],
                 "sources": [str(label) for label in self.sources],
                 "caution": CAUTION,
                 "settings": self.settings,
                 "tested": self.tested,
                 "stopped": self.stopped,
-                "modifiers": [modifier.to_dict() for modifier in self.modifiers],
-                "path": [step | {"name": str(step["name"])} for step in self._path()],
+                "modifiers": [modifier.to_dict(name) for modifier in self.modifiers],
+                "path": [step | {"name": name(step["name"])} for step in self._path()],
                 "screening": {
                     "levels": screening.levels,
-                    "counts": {name: len(getattr(screening, name)) for name in screening.levels},
-                    "strongest": [{"name": str(k), **_record(v)} for k, v in shown.items()],
+                    "counts": {kind: len(getattr(screening, kind)) for kind in screening.levels},
+                    "strongest": [{"name": name(k), **_record(v)} for k, v in shown.items()],
                 },
                 "set_aside": [
                     {"source": str(source), "reason": reason, "count": count}
                     for (source, reason), count in unused.items()
                 ],
-                "duplicates": {str(k): str(v) for k, v in aside["duplicate_of"][repeats].items()},
+                "duplicates": {name(k): name(v) for k, v in aside["duplicate_of"][repeats].items()},
             }
         )
         return content
@@ -266,6 +284,11 @@ class NexisResult(Result):
         if self.modifiers:
             effects = self.effects.to_string(float_format="{:.3g}".format)
             parts.append(f"Subgroup effects, estimated after selection\n{effects}")
+        parts += [
+            f"Echoes of {found.label}, taken as the same finding: {listing(found.echoes)}"
+            for found in self.modifiers
+            if found.echoes
+        ]
         parts.append(self.screening._heading())
         if len(self.set_aside):
             listed = self.set_aside.drop(columns="source").fillna("").to_string(max_rows=12)
@@ -281,6 +304,8 @@ class NexisResult(Result):
             f"{settings['n']:,} rows{clusters}, {settings['test']} test, "
             f"alpha {settings['alpha']:g}",
         ]
+        if settings["treated"]:
+            lines[1] += f", {settings['treated']} against {settings['control'] or 'the control'}"
         if len(self.set_aside):
             counts = self.set_aside["reason"].value_counts().items()
             lines.append("Set aside: " + ", ".join(f"{n:,} {reason}" for reason, n in counts))

@@ -19,7 +19,7 @@ import numpy as np
 
 from grovr.core.arrays import Floats
 from grovr.modifiers.evidence import UNTESTABLE, Evidence, log_tail
-from grovr.modifiers.noise import Noise, shape
+from grovr.modifiers.noise import Noise, skewness
 from grovr.modifiers.pool import Pool
 from grovr.modifiers.regression import Contrast, Regression
 from grovr.modifiers.sandwich import Sandwich
@@ -34,7 +34,7 @@ AMPLE_DF = 100
 RATIOS = 2 ** np.arange(0, 24, 0.25)
 PANEL = 100
 # Imagined candidates with widely spread ratios, so that no ratio is ever ruled out.
-IMAGINED = 10 * RATIOS**-0.5 / np.sum(RATIOS**-0.5)
+IMAGINED = 3 * RATIOS**-0.5 / np.sum(RATIOS**-0.5)
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,7 @@ class RobustConditional:
         posterior = self.test.log_prior + slope.likelihood()
         scores = abs(slope.statistic) / np.sqrt(RATIOS)
         # Cramér's correction of a normal tail, in a form that rises with the score.
-        skewness, kurtosis = shape(slope.contrast)
-        scores /= np.sqrt(1 + skewness * scores / 3 + kurtosis * scores**2 / 12)
+        # Kurtosis needs no term: a lone outlier already shows in the candidate's own ratio.
+        scores /= np.sqrt(1 + skewness(slope.contrast) * scores / 3)
         tails = log_tail(scores, self.pooled_df)
         return float(np.logaddexp.reduce(posterior + tails) - np.logaddexp.reduce(posterior))

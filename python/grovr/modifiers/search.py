@@ -19,12 +19,22 @@ from grovr.modifiers.pool import Pool
 type Gate = Literal["bonferroni", "fdr"]
 type Stop = Literal["gate", "gap", "cycle", "exhausted", "limit"]
 
+# Two candidates go together when their correlation is this many standard errors from zero.
+RELATED = 3.0
+
 
 class Tester:
     """A test of the pool's candidates given some of them. Each answer is computed once."""
 
-    def __init__(self, test: Callable[[Floats], Conditional], pool: Pool) -> None:
-        self.test, self.pool = test, pool
+    def __init__(
+        self,
+        test: Callable[[Floats], Conditional],
+        pool: Pool,
+        *,
+        leakage: float = 0.0,
+        units: int = 0,
+    ) -> None:
+        self.test, self.pool, self.leakage, self.units = test, pool, leakage, units
         self._answers: dict[tuple[int, frozenset[int]], Evidence] = {}
         self._latest: tuple[frozenset[int], Conditional] | None = None
 
@@ -71,6 +81,25 @@ class Tester:
                     self._answers[key] = evidence
                     yield j, evidence
 
+    def echo_of(self, candidate: int, given: Sequence[int], level: float) -> int | None:
+        """The stronger atom whose imprecision could account for the candidate's passing `level`.
+
+        An atom misses part of its concept, and whatever goes with the concept picks that part up.
+        With `leakage` the ratio of missed to measured variance and r their correlation, this
+        adds leakage × r / √(1 − r²) × the atom's t to the candidate's.
+        """
+        own, leaks = self.evidence(candidate, given), {}
+        for atom in (j for j in given if self.leakage and self.pool.is_atom(j)):
+            strength = _strength(self.evidence(atom, [j for j in given if j != atom]))
+            r = abs(np.corrcoef(self.pool.column(atom), self.pool.column(candidate))[0, 1])
+            if strength > _strength(own) and r * math.sqrt(self.units) > RELATED:
+                leaks[atom] = self.leakage * strength * r / math.sqrt(max(1 - r**2, 1e-12))
+        if leaks and _normal_score(own.log_p) - sum(leaks.values()) < _normal_score(
+            math.log(level)
+        ):
+            return max(leaks, key=leaks.__getitem__)
+        return None
+
 
 def false_discovery_level(log_p: Sequence[float], alpha: float, tests: int) -> float:
     """The Benjamini–Hochberg threshold, given at least those p-values that are below alpha."""
@@ -98,7 +127,9 @@ def forward(
         if gate == "fdr":
             log_p = [evidence.log_p for _, evidence in tester.passing(alpha, selected)]
             level = false_discovery_level(log_p, alpha, remaining)
-        if (best := next(tester.passing(level, selected), None)) is None:
+        passing = tester.passing(level, selected)
+        best = next((p for p in passing if tester.echo_of(p[0], selected, level) is None), None)
+        if best is None:
             return selected, steps, "gate"
         admitted = [_strength(step.evidence) for step in steps if step.action == "add"]
         if rho is not None and _strength(best[1]) < rho * min(admitted, default=0):
@@ -121,17 +152,52 @@ def forward(
 def _strength(evidence: Evidence) -> float:
     """|t|, or the normal score of the p-value for a test that gives no statistic."""
     if math.isnan(evidence.statistic):
-        return -float(special.ndtri_exp(evidence.log_p - math.log(2)))
+        return _normal_score(evidence.log_p)
     return abs(evidence.statistic)
 
 
-def backward(tester: Tester, selected: list[int]) -> dict[int, Evidence]:
-    """Each selected candidate's weakest evidence, given any subset of the others."""
+def _normal_score(log_p: float) -> float:
+    return -float(special.ndtri_exp(log_p - math.log(2)))
+
+
+def echoes(tester: Tester, selected: list[int], level: float) -> dict[int, int]:
+    """Each candidate that passes given the selection only as an atom's echo, and that atom."""
+    if not tester.leakage or not any(map(tester.pool.is_atom, selected)):
+        return {}
+    others = [j for j, _ in tester.passing(level, selected)]
+    found = {
+        j: tester.echo_of(j, [k for k in selected if k != j], level) for j in [*others, *selected]
+    }
+    return {j: atom for j, atom in found.items() if atom is not None}
+
+
+def backward(tester: Tester, selected: list[int], *, every_subset: bool) -> dict[int, Evidence]:
+    """Each selected candidate's weakest evidence, given any subset of the others.
+
+    The subsets catch a candidate that matters only because another is held fixed, which needs the
+    two to go together. Unless `every_subset`, unrelated ones stay fixed, and their effects then
+    do not count as noise.
+    """
+    fixed = {j: set[int]() if every_subset else _unrelated(tester, j, selected) for j in selected}
     found: dict[int, list[Evidence]] = {j: [] for j in selected}
     with progress("Certifying", 2 ** len(selected) - 1) as advance:
         for size in range(len(selected)):
             for given in combinations(selected, size):
                 for j in set(selected) - set(given):
-                    found[j].append(tester.evidence(j, given))
+                    if fixed[j] <= set(given):
+                        found[j].append(tester.evidence(j, given))
                 advance("")
     return {j: max(found[j], key=lambda evidence: evidence.log_p) for j in selected}
+
+
+def _unrelated(tester: Tester, candidate: int, selected: list[int]) -> set[int]:
+    """The others that are uncorrelated with it, in every form and given the rest as well."""
+    pool, place = tester.pool, selected.index(candidate)
+    precision = np.linalg.pinv(np.atleast_2d(np.corrcoef([pool.column(j) for j in selected])))
+    partial = precision[place] / np.sqrt(precision[place, place] * precision.diagonal())
+    unrelated = set()
+    for other, r in zip(selected, partial, strict=True):
+        marginal = np.corrcoef([pool.column(candidate), *pool.conditioning(other)])[0, 1:]
+        if max(abs(r), *np.abs(marginal)) * math.sqrt(tester.units) <= RELATED:
+            unrelated.add(other)
+    return unrelated - {candidate}

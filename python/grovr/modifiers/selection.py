@@ -21,7 +21,7 @@ from grovr.modifiers.pool import Pool
 from grovr.modifiers.results import Modifier, NexisResult
 from grovr.modifiers.robust import RobustTest
 from grovr.modifiers.sandwich import Sandwich
-from grovr.modifiers.search import Gate, Tester, backward, forward
+from grovr.modifiers.search import Gate, Tester, backward, echoes, forward
 from grovr.modifiers.subgroups import subgroups
 from grovr.modifiers.trial import Trial
 
@@ -38,6 +38,7 @@ def nexis(
     W: VectorLike | None = None,
     *,
     scores: TableLike | Scores | None = None,
+    treated: object = None,
     control: object = None,
     before: VectorLike | None = None,
     clusters: VectorLike | None = None,
@@ -49,6 +50,7 @@ def nexis(
     rho: float | None = None,
     interleave: bool = False,
     atoms: bool | None = None,
+    leakage: float = 0.3,
     min_active: int = 5,
     max_selected: int = 10,
     assume_randomised: bool = False,
@@ -58,7 +60,8 @@ def nexis(
 
     This is the Neural Exposure Interaction Search of Cadei et al. (2026). The forward step adds
     the strongest candidate while one passes the gate. The backward step then certifies those
-    whose p-value is at most alpha/m given every subset of the others.
+    whose p-value is at most alpha/m given every subset of the others. Under the default
+    test, others that are unrelated to a candidate are held fixed throughout.
 
     Args:
         Z: The candidates, measured before treatment: a data frame, an array, a SciPy sparse
@@ -67,7 +70,8 @@ def nexis(
         W: The randomised treatment: 0/1, true/false or yes/no.
         scores: For observational data, doubly robust scores in place of Y and W: a vector of
             effects, a column for each arm as from `double_robust_scores()`, or a `Scores`.
-        control: The control's column of `scores`, where the names leave it in doubt.
+        treated, control: The two arms to compare, among the levels of W or the columns of
+            `scores`. Needed with more than two arms, or names that leave the control in doubt.
         before: The outcome before treatment. Its change is then analysed.
         clusters: Each row's cluster. By default its site, if candidates are joined by key.
         strata: Each row's randomisation stratum, entered as fixed effects. Except in the
@@ -79,8 +83,10 @@ def nexis(
         gate: "fdr" lets Benjamini and Hochberg's procedure decide the forward step.
         rho: Stop when |t| is below this multiple of the smallest |t| admitted so far.
         interleave: After each entry, drop those that the rest of the selection explains.
-        atoms: Test a mostly zero column by the square root of its size and, once it is selected,
+        atoms: Test a mostly zero column on an S-shaped scale and, once it is selected,
             condition on being active as well as on size. By default on, except for "linear".
+        leakage: With `atoms`, the part of its concept that an atom may miss, over the part that
+            it measures. What this could explain is listed as the atom's echo, and not certified.
         min_active: The fewest rows, sites or clusters in which a candidate must vary.
         max_selected: The forward step ends here, with a warning. At most 14.
         assume_randomised: Skip the check that treatment does not depend on the candidates.
@@ -93,6 +99,7 @@ def nexis(
     check_choice("gate", gate, ("bonferroni", "fdr"))
     if rho is not None:
         check_number("rho", rho, 0, 1)
+    check_number("leakage", leakage, 0)
     check_number("min_active", min_active, 1, whole=True)
     check_number("max_selected", max_selected, 1, whole=True)
     if max_selected > MOST_SELECTED:
@@ -106,6 +113,7 @@ def nexis(
         Y=Y,
         W=W,
         scores=scores,
+        treated=treated,
         control=control,
         before=before,
         clusters=clusters,
@@ -113,11 +121,12 @@ def nexis(
         sample_weights=sample_weights,
         min_active=min_active,
         atoms=atoms,
-        balance_strata=test != "linear",
+        as_published=test == "linear",
     )
     if not assume_randomised:
         _check_randomised(trial, pool)
-    tester = Tester(_bind(test, trial, pool, seed), pool)
+    units = len(trial) if trial.clusters is None else int(trial.clusters.max()) + 1
+    tester = Tester(_bind(test, trial, pool, seed), pool, leakage=leakage, units=units)
     selected, steps, stopped = forward(
         tester, alpha=alpha, gate=gate, rho=rho, interleave=interleave, limit=max_selected
     )
@@ -129,31 +138,35 @@ def nexis(
             stacklevel=2,
         )
     entries = {step.candidate: step.evidence for step in steps if step.action == "add"}
-    sandwich = Sandwich(trial)
+    sandwich, echoed = Sandwich(trial), echoes(tester, selected, alpha / len(pool))
     modifiers = tuple(
         Modifier(
             pool.labels[j],
             pool.sources[j],
-            weakest.log_p <= math.log(alpha / len(pool)),
+            weakest.log_p <= math.log(alpha / len(pool)) and j not in echoed,
             tester.evidence(j),
             entries[j],
             weakest,
             *subgroups(trial, sandwich, pool.column(j, as_given=True), pool.kind(j)),
+            tuple(pool.labels[echo] for echo, atom in echoed.items() if atom == j),
         )
-        for j, weakest in backward(tester, selected).items()
+        for j, weakest in backward(tester, selected, every_subset=test != "robust").items()
     )
     settings = {
         "n": len(trial),
-        "clusters": None if trial.clusters is None else int(trial.clusters.max()) + 1,
+        "clusters": None if trial.clusters is None else units,
         "strata": None if trial.strata is None else int(trial.strata.max()) + 1,
         "weighted": sample_weights is not None or bool(np.ptp(trial.weights) and strata is None),
         "outcome": "scores" if scores is not None else "level" if before is None else "change",
+        "treated": None if treated is None else str(treated),
+        "control": None if control is None else str(control),
         "test": test if isinstance(test, str) else getattr(test, "__name__", "custom"),
         "alpha": alpha,
         "gate": gate,
         "rho": rho,
         "interleave": interleave,
         "atoms": atoms,
+        "leakage": leakage,
         "min_active": min_active,
         "max_selected": max_selected,
         "assume_randomised": assume_randomised,
