@@ -155,6 +155,7 @@ class _Training:
     actions: tuple[Hashable, ...]
     weights: Floats
     groups: Ints | None
+    control_first: bool
 
     @classmethod
     def of(
@@ -168,7 +169,9 @@ class _Training:
             attributes = protected_table(rows, protected, encoding).reset_index(drop=True)
             groups = Grouping.of(attributes.apply(group_labels)).codes[kept]
         matrix = encoding.transform(X)[kept]
-        return cls(encoding, matrix, scores.rewards[kept], scores.arms, given[kept], groups)
+        settled = scoring["needs_control"] or scoring["control"] is not None or scores is Gamma
+        rewards = scores.rewards[kept]
+        return cls(encoding, matrix, rewards, scores.arms, given[kept], groups, settled)
 
     def refuse_hours(self, engine: str, depth: int, split_step: int, repeats: int = 1) -> None:
         def seconds(levels: Floats) -> float:
@@ -204,4 +207,5 @@ class _Training:
     ) -> PolicyTree:
         collected = self.rewards[np.arange(len(self.matrix)), assign(root, self.matrix)]
         reward = float(np.average(collected, weights=self.weights))
-        return PolicyTree(root, self.encoding, self.actions, engine, exact, reward, bound)
+        fit = engine, exact, reward, bound
+        return PolicyTree(root, self.encoding, self.actions, *fit, control_first=self.control_first)

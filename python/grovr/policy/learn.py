@@ -8,23 +8,18 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 import pandas as pd
 
-from grovr.core.arrays import Bools, Ints, TableLike, VectorLike
-from grovr.core.checks import check_number
-from grovr.core.errors import InputError
+from grovr.core.arrays import Bools, Ints, TableLike
 from grovr.core.estimate import Estimate, Sample, estimates_frame
 from grovr.core.files import Json
 from grovr.core.limits import FEWEST_PUBLISHED
 from grovr.core.result import Result
-from grovr.core.scores import Scores
 from grovr.core.seeds import generator
 from grovr.core.splits import draw_test
-from grovr.data.encoding import Encoding
 from grovr.data.inputs import Rows
-from grovr.data.scores import as_scores
 from grovr.policy import frontier
 from grovr.policy.depth import DepthComparison, cross_validated_gain
 from grovr.policy.fit import choose_engine
-from grovr.policy.groups import check_gap, gap_groups, protected_table
+from grovr.policy.groups import gap_groups
 from grovr.policy.policytree import search_in_r
 from grovr.policy.problem import Problem
 from grovr.policy.search import Solution
@@ -170,75 +165,8 @@ def _publishable(leaf: Json) -> Json:
     )
 
 
-def learn_policy(
-    X: TableLike,
-    Gamma: TableLike | Scores,
-    *,
-    control: object = None,
-    clusters: VectorLike | None = None,
-    sample_weights: VectorLike | None = None,
-    max_share: float | None = None,
-    max_gap: float | None = None,
-    protected: TableLike | None = None,
-    depth: Literal[1, 2] | None = None,
-    depth_threshold: float = 0.01,
-    outcome_sd: float | None = None,
-    min_node_size: int | None = None,
-    test_share: float = 0.5,
-    refits: int = 200,
-    alpha: float = 0.05,
-    engine: Literal["auto", "r", "native"] = "auto",
-    seed: int = 1,
-) -> Policy:
-    """Learn whom to treat on a random part of the rows, and estimate the gain on the rest.
-
-    Args:
-        X: The covariates that the rule may split on.
-        Gamma: Rewards: doubly robust scores, negated where lower is better and less any cost.
-        control: The untreated arm, unless the names of Gamma's columns leave no doubt.
-        clusters: Ids of the units sampled or assigned together. Splits keep them whole.
-        sample_weights: Each row's weight. Scores do not carry the forest's, so pass them again.
-        protected: The attributes between whose groups `max_gap` holds. They never decide.
-        outcome_sd: The unit of `depth_threshold`. By default, the SD of the mean of the two
-            scores, which is about the outcome's in a balanced trial.
-
-    The other options are described in `PolicySettings`.
-    """
-    settings = PolicySettings(
-        max_share=max_share,
-        max_gap=max_gap,
-        depth=depth,
-        depth_threshold=depth_threshold,
-        min_node_size=min_node_size,
-        test_share=test_share,
-        refits=refits,
-        alpha=alpha,
-        engine=engine,
-        seed=seed,
-    )
-    check_gap(max_gap, protected)
-    rows, encoding = Rows.of(X), Encoding.fit(X)
-    scores = as_scores(
-        rows, Gamma, control=control, clusters=clusters, sample_weights=sample_weights
-    )
-    if len(scores.arms) != 2:
-        raise InputError(
-            f"Gamma has {len(scores.arms)} columns, and learn_policy compares two: control, then "
-            "treated. policy_tree takes any number."
-        )
-    test = held_out_rows(scores.sample.clusters, settings)
-    if reason := too_few(scores.sample, test):
-        raise InputError(reason)
-    if outcome_sd is None:
-        outcome_sd = float(scores.rewards[~test].mean(axis=1).std())
-    check_number("outcome_sd", outcome_sd, 0)
-    groups = None if protected is None else gap_groups(protected_table(rows, protected, encoding))
-    problem = Problem(encoding.transform(X), encoding, rows.index, scores, test, settings, groups)
-    return solve(problem, outcome_sd=outcome_sd, level=1 - alpha)
-
-
 def held_out_rows(clusters: Ints, settings: PolicySettings) -> Bools:
-    return draw_test(clusters, settings.test_share, generator(settings.seed, "split"))
+    return draw_test(clusters, settings.test_share or 0.5, generator(settings.seed, "split"))
 
 
 def too_few(sample: Sample, test: Bools) -> str | None:
@@ -259,7 +187,7 @@ def solve(problem: Problem, *, outcome_sd: float, level: float) -> Policy:
     settings = problem.settings
     depths = (1, 2) if settings.depth is None else (settings.depth,)
     trees = {depth: _reported_tree(problem, depth) for depth in depths}
-    threshold, chosen, cv_gains = settings.depth_threshold * outcome_sd, depths[0], {}
+    threshold, chosen, cv_gains = (settings.depth_threshold or 0) * outcome_sd, depths[0], {}
     if settings.depth is None:
         cv_gains = {depth: cross_validated_gain(problem, depth) for depth in depths}
         chosen = 2 if cv_gains[2] - cv_gains[1] > threshold else 1

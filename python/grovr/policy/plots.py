@@ -28,12 +28,13 @@ MOST_VARIABLES = 8
 
 
 def plot_depths(depths: Json, ax: "Axes | None" = None) -> "Axes":
-    """Each depth's held-out gain, beside the cross-validated gain that chose between them."""
+    """Each depth's judged gain. Older studies also have the cross-validated gain that chose."""
     ax, trees = axes(ax, (5.5, 2.4)), depths["trees"]
     for row, tree in enumerate(trees):
         held_out, validated = ("Held out, 95% interval", "Cross-validated") if not row else ("", "")
-        draw_interval(ax, row - 0.1, tree["gain"], label=held_out)
-        if tree["cv_gain"] is not None:
+        if tree["gain"]["estimate"] is not None:
+            draw_interval(ax, row - 0.1, tree["gain"], label=held_out)
+        if tree.get("cv_gain") is not None:
             ax.plot(tree["cv_gain"], row + 0.2, "D", color=ORANGE, markersize=5, label=validated)
     names = [f"Depth {t['depth']}" + "\n(chosen)" * (t["depth"] == depths["chosen"]) for t in trees]
     label_rows(ax, names)
@@ -86,7 +87,8 @@ def distinct_points(frontier: Json) -> list[Json]:
 def plot_frontier(frontier: Json, ax: "Axes | None" = None) -> "Axes":
     """Each capped rule's held-out gain, against the share or gap that it has on those rows."""
     ax, budget = axes(ax), frontier["kind"] == "budget"
-    across = "share_treated" if budget else "gap"
+    money = frontier.get("unit") == "money"
+    across = "spend" if money else "share_treated" if budget else "gap"
     for own, name, colour, marker in (
         (False, "Best rule under a cap", BLUE, "o"),
         (True, "This rule", ORANGE, "D"),
@@ -105,8 +107,10 @@ def plot_frontier(frontier: Json, ax: "Axes | None" = None) -> "Axes":
     right = max(ax.get_xlim()[1], 0.05)
     ax.set_xlim(-0.03 * right, right)
     ax.locator_params(nbins=5)
-    as_percent(ax.xaxis)
+    if not money:
+        as_percent(ax.xaxis)
+    spent = "Spending for each person" if money else "Share treated"
     between = f"Gap in share treated by {label(frontier['attribute'], 45, 1)}"
-    ax.set(xlabel="Share treated" if budget else between, ylabel="Gain over treating no one")
+    ax.set(xlabel=spent if budget else between, ylabel="Gain over treating no one")
     legend_below(ax)
     return ax

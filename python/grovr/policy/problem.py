@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from grovr.core.arrays import Bools, Floats, Ints
+from grovr.core.compiled import start_workers
 from grovr.core.estimate import Sample
 from grovr.core.scores import Scores
 from grovr.data.encoding import Encoding
 from grovr.policy.search import Searcher, Solution
-from grovr.policy.search.compiled import start_workers
 from grovr.policy.settings import PolicySettings
 from grovr.rules.nodes import Node, assign, shorten_thresholds
 from grovr.rules.tree import PolicyTree

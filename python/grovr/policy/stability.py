@@ -106,7 +106,7 @@ def assess_stability(problem: Problem, root: Node, depth: int) -> Stability:
 
     def refit(number: int) -> tuple[Node, float, float]:
         rng = generator(settings.seed, f"stability {number}")
-        test = draw_test(sample.clusters, settings.test_share, rng)
+        test = draw_test(sample.clusters, settings.test_share or 0.5, rng)
         found = problem.search(depth, np.flatnonzero(~test), threads=1).root
         treats = problem.treats(found)
         gain = sample.mean(treats * problem.effects, test).value

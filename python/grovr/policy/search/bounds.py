@@ -9,13 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from grovr.core.arrays import Bools, Ints
-from grovr.policy.search.compiled import Workers, int64, kernel, step
+from grovr.core.compiled import Workers, kernel, step
 from grovr.policy.search.grid import IN, LANES, OUT, Grid, state_in_strip
 from grovr.policy.search.lanes import (
     Vector,
     Vectors,
     as_vectors,
     blank,
+    int64,
     larger,
     load,
     splat,

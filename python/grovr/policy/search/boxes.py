@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from grovr.core.arrays import Bools, Ints
-from grovr.policy.search.compiled import int64, step
+from grovr.core.compiled import step
 from grovr.policy.search.grid import next_cut
 from grovr.policy.search.lanes import (
     Vector,
     Vectors,
+    int64,
     lane,
     larger,
     load,

@@ -9,8 +9,8 @@ from dataclasses import replace
 import numpy as np
 
 from grovr.core.arrays import Ints
+from grovr.core.compiled import Workers
 from grovr.policy.search.caps import Cap, Caps
-from grovr.policy.search.compiled import Workers
 from grovr.policy.search.depth1 import best_leaf, best_stump
 from grovr.policy.search.depth2 import MOST_CAPS, UNLIMITED
 from grovr.policy.search.prices import Pricing

@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 
 from grovr.core.arrays import Ints
-from grovr.policy.search.compiled import kernel, step
+from grovr.core.compiled import kernel, step
 from grovr.policy.search.lanes import prefetch
 from grovr.policy.search.task import NEVER, Found, Task
 from grovr.rules.nodes import Leaf

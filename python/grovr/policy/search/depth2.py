@@ -6,12 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from grovr.core.arrays import Ints
+from grovr.core.compiled import Workers
 from grovr.policy.search import boxes
 from grovr.policy.search.bounds import bound_trees
-from grovr.policy.search.compiled import BRIEF_CELLS, Workers
 from grovr.policy.search.depth1 import best_stump
 from grovr.policy.search.grid import make_grid
 from grovr.policy.search.lanes import Vectors, as_vectors, blank
+from grovr.policy.search.limits import BRIEF_CELLS
 from grovr.policy.search.strips import CHUNK, Histograms, search_root
 from grovr.policy.search.task import NEVER, Found, Task, chosen, noise_in
 from grovr.rules.nodes import Leaf, Node

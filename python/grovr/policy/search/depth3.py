@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from grovr.policy.search.compiled import Workers
+from grovr.core.compiled import Workers
 from grovr.policy.search.depth2 import best_of_depth2
 from grovr.policy.search.task import Found, Task
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from grovr.core.arrays import Ints
-from grovr.policy.search.compiled import kernel, step
+from grovr.core.compiled import kernel, step
 from grovr.policy.search.lanes import Vectors, as_vectors, blank
 from grovr.policy.search.ranks import Ranks
 from grovr.rules.nodes import Node, splits_of

@@ -8,7 +8,7 @@ import math
 import operator
 from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from llvmlite import ir
@@ -22,6 +22,9 @@ type Vector = Any  # One vector, inside a kernel.
 type Vectors = Any  # A flat array of them, from `as_vectors`.
 
 _INT = ir.IntType(64)
+
+# In a kernel: a plain signed integer, so that a step is not compiled again for each kind of one.
+int64 = cast(Callable[[Any], int], np.int64)
 
 
 @cache

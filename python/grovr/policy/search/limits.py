@@ -5,6 +5,7 @@ import numpy as np
 from grovr.core.arrays import Floats
 from grovr.core.errors import LimitError
 
+BRIEF_CELLS = 100_000  # Below this many rows × columns, threads cost more than they save.
 MOST_SECONDS = 3600
 MOST_COLUMNS = 10_000  # The bounds take 16 bytes for each pair of columns.
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from grovr.core.arrays import Bools, Floats, Ints
-from grovr.policy.search.compiled import Workers
+from grovr.core.compiled import Workers
 from grovr.policy.search.depth1 import best_stump
 from grovr.policy.search.depth2 import Depth2, best_of_depth2
 from grovr.policy.search.task import Found, Task, noise_in

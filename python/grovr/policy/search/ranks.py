@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from grovr.core.arrays import Bools, Floats, Ints
-from grovr.policy.search.compiled import Workers, kernel
+from grovr.core.compiled import Workers, kernel
 from grovr.rules.nodes import Leaf, Node, Split
 
 

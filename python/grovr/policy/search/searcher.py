@@ -1,5 +1,6 @@
 """Exact searches on one table, or on any subsets of its rows."""
 
+import copy
 import math
 import threading
 from dataclasses import dataclass
@@ -8,14 +9,14 @@ import numpy as np
 
 from grovr.core.arrays import Floats, Ints
 from grovr.core.checks import check_number
+from grovr.core.compiled import Workers, start_workers
 from grovr.core.errors import InputError, LimitError
 from grovr.policy.search.capped import best_capped
 from grovr.policy.search.caps import Caps
-from grovr.policy.search.compiled import BRIEF_CELLS, Workers, start_workers
 from grovr.policy.search.depth1 import best_leaf, best_stump
 from grovr.policy.search.depth2 import best_of_depth2
 from grovr.policy.search.depth3 import best_of_depth3
-from grovr.policy.search.limits import MOST_COLUMNS
+from grovr.policy.search.limits import BRIEF_CELLS, MOST_COLUMNS
 from grovr.policy.search.ranks import Ranks, settle
 from grovr.policy.search.task import Found, Task, chosen, whole_gains
 from grovr.rules.nodes import Node
@@ -54,6 +55,12 @@ class Searcher:
         self._groups = groups
         with start_workers(threads, brief=matrix.size < BRIEF_CELLS) as workers:
             self._ranks = Ranks.of(matrix, workers)
+
+    def with_rewards(self, rewards: Floats) -> "Searcher":
+        """A searcher of other rewards on the same rows, without sorting again."""
+        other = copy.copy(self)
+        other._rewards = np.ascontiguousarray(rewards.T, dtype=np.float64)
+        return other
 
     def fit(
         self,

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from grovr.core.arrays import Ints
+from grovr.core.compiled import kernel, step
 from grovr.policy.search.bounds import Bounds
 from grovr.policy.search.boxes import FINISHED, FULL, PRICED, Search, floor_from, need_for, refine
-from grovr.policy.search.compiled import int64, kernel, step
 from grovr.policy.search.grid import IN, LANES, LOOSE, OUT, Grid, state_in_strip
-from grovr.policy.search.lanes import Vector, Vectors, lane, larger, load, splat, store
+from grovr.policy.search.lanes import Vector, Vectors, int64, lane, larger, load, splat, store
 
 PLENTY = 2**31 - 1  # A leaf's row counts, which never bind.
 CHUNK = 1024  # Rows moved at a time, which stay in the cache from one column to the next.

@@ -1,0 +1,13 @@
+from .fresh.folds import held_out_rows as held_out_rows
+from .fresh.folds import too_few as too_few
+from .fresh.frontier import GAPS as GAPS
+from .fresh.frontier import Frontier as Frontier
+from .fresh.frontier import gap_frontier_of as gap_frontier_of
+from .fresh.judged import Judged as Judged
+from .fresh.learn import learn_policy as learn_policy
+from .fresh.learn import solve as solve
+from .fresh.money import by_price as by_price
+from .fresh.money import money_figures as money_figures
+from .fresh.problem import Problem as Problem
+from .fresh.result import Policy as Policy
+from .settings import PolicySettings as PolicySettings

@@ -1,0 +1,145 @@
+"""What rules are worth on rows that they never saw."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from grovr.core.arrays import Bools, Floats, Ints
+from grovr.core.estimate import Estimate, Sample
+from grovr.core.scores import Scores
+from grovr.policy.fresh.folds import trials_of
+from grovr.policy.fresh.problem import column_means, row_sums, totals_by
+
+
+class Contrast(NamedTuple):
+    """One allocation less another, as orders × rows × arms.
+
+    `offsets`, by row and arm, are a part of the rewards that the two are bound to collect alike.
+    It adds no noise, and so is left out of the variance.
+    """
+
+    chances: Floats
+    offsets: Floats | None = None
+
+
+@dataclass(frozen=True)
+class Judged:
+    """The chances of each arm that each row got from rules learnt without it.
+
+    `steps` is orders × rows: a row's weight in that order, and 0 where it was not judged.
+    `by_order` is orders × rows × arms. `enrolled` are the weights that shares are taken with.
+    """
+
+    scores: Scores
+    enrolled: Floats
+    steps: Ints
+    by_order: Floats
+
+    @cached_property
+    def rows(self) -> Bools:
+        return np.asarray(self.steps.any(axis=0))
+
+    @cached_property
+    def chances(self) -> Floats:
+        """Each row's weighted mean over the rules that judged it; zeros if none did."""
+        return self._pooled(self.by_order)
+
+    @property
+    def shares(self) -> Floats:
+        """The share that the judged rules gave each arm."""
+        return column_means(self.enrolled * self.rows, self.chances)
+
+    def value(self, scores: Scores | None = None, within: Bools | None = None) -> Estimate:
+        """The mean reward, by these scores or any others on the same rows."""
+        return self.estimate(Contrast(self.by_order), scores, within)
+
+    def gain(
+        self,
+        scores: Scores | None = None,
+        *,
+        over: "int | Floats | Judged" = 0,
+        within: Bools | None = None,
+    ) -> Estimate:
+        """The paired gain over one arm for all, fixed chances, or other rules on the same folds."""
+        return self.estimate(self.less(over), scores, within)
+
+    def gain_over_random(
+        self, scores: Scores | None = None, *, less: "Judged | None" = None
+    ) -> Estimate:
+        """The gain over giving the same shares at random, or how far it exceeds another's."""
+        scores = self.scores if scores is None else scores
+        chances = self.by_order if less is None else self.less(less).chances
+        return self.estimate(replace(self, scores=scores, by_order=chances).less_random(), scores)
+
+    def first(self, orders: int) -> "Judged":
+        return replace(self, steps=self.steps[:orders], by_order=self.by_order[:orders])
+
+    def rival(self, learner: Callable[[Ints, Ints], Floats]) -> "Judged":
+        """Another learner on these folds. Given training and judged rows, it gives chances."""
+        chances = np.zeros(self.by_order.shape)
+        for order, _, train, judged in trials_of(self.steps):
+            chances[order, judged] = learner(np.flatnonzero(train), np.flatnonzero(judged))
+        return replace(self, by_order=chances)
+
+    def less(self, other: "int | Floats | Judged") -> Contrast:
+        if isinstance(other, Judged):
+            return Contrast(self.by_order - other.by_order)
+        fixed = other if isinstance(other, np.ndarray) else self.scores.chances(other)
+        return Contrast(self.by_order - fixed)
+
+    def less_random(self) -> Contrast:
+        weights, rewards = self.scores.sample.weights, self.scores.rewards
+        shares = self.fold_means(self.by_order, weights)
+        means = column_means(weights * self.rows, rewards)
+        return Contrast(self.by_order - shares, np.broadcast_to(means, rewards.shape))
+
+    def fold_means(self, values: Floats, weights: Floats) -> Floats:
+        """For values by order, row and column, the mean over each row's own fold."""
+        means = np.empty(values.shape)
+        for order, steps in enumerate(self.steps):
+            mass = np.bincount(steps, weights)
+            totals = totals_by(steps, len(mass), weights, values[order])
+            means[order] = (totals / np.where(mass > 0, mass, 1)[:, None])[steps]
+        return means
+
+    def estimate(
+        self, contrast: Contrast, scores: Scores | None = None, within: Bools | None = None
+    ) -> Estimate:
+        """The mean of the orders, each weighted by the rows that it judged.
+
+        One order's errors form a martingale, so its usual standard error holds. However the orders
+        depend on one another, the variance of their mean is their mean variance less the variance
+        between them. The sandwich of the pooled chances is a floor: alone it is too small, since
+        it leaves out that each fold both trains and judges.
+        """
+        scores = self.scores if scores is None else scores
+        chances = np.where(np.abs(contrast.chances) < 1e-12, 0, contrast.chances)
+        pooled, sample = self._pooled(chances), scores.sample
+        weights = sample.weights if within is None else sample.weights * within
+        if not (weights * self.rows).any():
+            return Estimate(math.nan, math.nan)
+        overall = Sample(weights * self.steps.mean(axis=0), sample.clusters)
+        point = overall.average(row_sums(pooled, scores.rewards))
+        if contrast.offsets is not None:
+            costs = contrast.offsets + (0 if scores.costs is None else scores.costs)
+            scores = replace(scores, costs=costs)
+        floor = replace(scores, sample=overall).value(pooled)
+        masses, variances = [], []
+        for steps, in_order in zip(self.steps, chances, strict=True) if len(chances) > 1 else ():
+            part = Sample(weights * steps, sample.clusters)
+            found = part.estimate_mean(row_sums(in_order, scores.rewards))
+            if math.isfinite(found.std_err):  # A small group may have one cluster in an order.
+                masses.append(part.weights.sum())
+                variances.append(found.std_err**2 - (found.estimate - floor.estimate) ** 2)
+        variance = np.average(variances, weights=masses) if masses else 0.0
+        error = float(np.maximum(math.sqrt(max(variance, 0)), floor.std_err))
+        return replace(floor, estimate=point, std_err=error)
+
+    def _pooled(self, chances: Floats) -> Floats:
+        totals = np.einsum("oi,oia->ia", self.steps.astype(np.float64), chances)
+        pooled: Floats = totals / np.maximum(self.steps.sum(axis=0), 1)[:, None]
+        return pooled
