@@ -1,78 +1,130 @@
-"""The seam: what a design is given, and what it gives back."""
+"""What every design is given: the people enrolled, and how to fit."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from functools import cached_property
+from typing import Any, cast
 
 import numpy as np
 
+from grovr.core.arms import TWO_ARMS
 from grovr.core.arrays import Bools, Floats, Ints
-from grovr.core.estimate import Estimate, Sample
-from grovr.core.files import Json
-from grovr.core.scores import Scores
+from grovr.core.errors import InputError
+from grovr.core.estimate import Sample
+from grovr.core.leftover import varies_within
 from grovr.data.encoding import Encoding
 
+# Strata this small cannot each be adjusted for, and this many need not be.
+SMALL_STRATUM, MANY_STRATA = 8, 100
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, kw_only=True)
 class Cohort:
-    """Everyone enrolled, and what was known of them before any outcome."""
+    """Everyone enrolled, and what was known of them before any outcome.
+
+    `treatment` holds positions in `arms`, whose first is the control. `propensities` are a trial's
+    declared chances, by row and arm; `w_hat` are a user's out-of-sample estimates of them.
+    """
 
     encoding: Encoding
     covariates: Floats
-    treatment: Floats
-    weights: Floats | None
-    clusters: Ints | None
-    equalize_cluster_weights: bool
-    propensity: Floats | None
-    # Outcomes that are observed in the same rows share their propensity forests.
-    fitted_propensities: dict[bytes, Floats] = field(default_factory=dict, compare=False)
+    treatment: Ints
+    arms: tuple[str, ...] = TWO_ARMS
+    weights: Floats | None = None
+    clusters: Ints | None = None
+    equalize_cluster_weights: bool = False
+    propensities: Floats | None = None
+    strata: Ints | None = None
+    w_hat: Floats | None = None
+    # What all outcomes share, such as the propensities, is fitted once and travels to workers.
+    fitted: dict[Hashable, Any] = field(default_factory=dict, compare=False, repr=False)
 
-    def sample(self, rows: Bools | slice = slice(None)) -> Sample:
-        """These rows with the weights that grf gives them."""
-        everyone = Sample.of(len(self.treatment), self.weights, self.clusters)
-        sample = Sample(everyone.weights[rows], everyone.clusters[rows])
-        if not self.equalize_cluster_weights:
-            return sample
-        return Sample(1 / np.bincount(sample.clusters)[sample.clusters], sample.clusters)
+    def __len__(self) -> int:
+        return len(self.treatment)
+
+    @property
+    def randomised(self) -> bool:
+        return self.propensities is not None or self.strata is not None
+
+    @property
+    def in_arm(self) -> Floats:
+        """By row and arm, 1 in the row's own."""
+        return np.eye(len(self.arms))[self.treatment]
+
+    @cached_property
+    def units(self) -> Ints | None:
+        """The groups that are sampled whole and count as independent: clusters, or small strata.
+
+        Differences between strata cancel within such a unit, as they do in a paired t test.
+        """
+        if self.strata is None or self.equalize_cluster_weights:
+            return self.clusters
+        if self.clusters is not None and varies_within(self.strata, self.clusters):
+            return self.clusters
+        count = self.strata.max() + 1
+        members = len(self) if self.clusters is None else self.clusters.max() + 1
+        small = members <= SMALL_STRATUM * count and count >= SMALL_STRATUM
+        return self.strata if small or count >= MANY_STRATA else self.clusters
+
+    @cached_property
+    def sample(self) -> Sample:
+        """Everyone, with the weights that grf gives them."""
+        return self.among(np.full(len(self), True))
+
+    def among(self, rows: Bools) -> Sample:
+        """Everyone, with the weights that grf would give these rows alone, and 0 for the others."""
+        sample = Sample.of(len(self), self.weights, self.units)
+        weights = sample.weights * rows
+        if self.equalize_cluster_weights:
+            weights = rows / np.maximum(np.bincount(sample.clusters, rows), 1)[sample.clusters]
+        return Sample(weights, sample.clusters)
+
+    @property
+    def adjusters(self) -> Floats:
+        """The covariates, and an indicator of each stratum where those are few and large."""
+        if self.strata is None or self.units is self.strata or self.strata.max() >= MANY_STRATA:
+            return self.covariates
+        return np.column_stack([self.covariates, np.eye(self.strata.max() + 1)[self.strata]])
+
+    def once[T](self, key: Hashable, fit: Callable[[], T]) -> T:
+        if key not in self.fitted:
+            self.fitted[key] = fit()
+        return cast(T, self.fitted[key])
 
 
 @dataclass(frozen=True)
 class Fitting:
-    num_trees: int
-    seed: int
-    engine: Literal["r", "native"]
-    threads: int
+    """`nuisance` is "blend", "grf", or a scikit-learn regressor to add to the blend.
 
-    def options(self, cohort: Cohort, rows: Bools) -> dict[str, Any]:
-        """Those of a forest on these rows."""
-        return {
-            "num_trees": self.num_trees,
-            "sample_weights": None if cohort.weights is None else cohort.weights[rows],
-            "clusters": None if cohort.clusters is None else cohort.clusters[rows],
-            "equalize_cluster_weights": cohort.equalize_cluster_weights,
-            "num_threads": self.threads,
-            "seed": self.seed,
-            "progress": False,
-        }
+    Forests grow in R if `engine` is "r". Otherwise `keep` keeps their trees.
+    """
 
+    num_trees: int = 2000
+    seed: int = 1
+    engine: str = "auto"
+    threads: int | None = None
+    nuisance: Any = "blend"
+    complete_cases: bool = False
+    keep: bool = False
 
-@dataclass(frozen=True)
-class Fit:
-    """The scores of the cohort's `rows`, their predicted effects, and the design's diagnostics."""
-
-    rows: Bools
-    scores: Scores
-    ate: Estimate
-    predicted: Floats
-    propensity: Floats
-    diagnostics: Json
-
-
-class Design(Protocol):
-    """One way from an outcome to its scores. `values` are NaN where it is missing."""
+    def __post_init__(self) -> None:
+        if self.regressor is not None and not hasattr(self.regressor, "get_params"):
+            raise InputError(
+                "nuisance must be 'blend', 'grf' or a scikit-learn regressor; got "
+                f"{self.nuisance!r}."
+            )
 
     @property
-    def values(self) -> Floats: ...
+    def plain(self) -> bool:
+        """Whether nuisances come from forests alone, as in grf."""
+        return isinstance(self.nuisance, str) and self.nuisance == "grf"
 
-    def fit(self, cohort: Cohort, fitting: Fitting) -> Fit: ...
+    @property
+    def regressor(self) -> Any:
+        named = isinstance(self.nuisance, str) and self.nuisance in ("blend", "grf")
+        return None if named else self.nuisance
 
-    def predict_apart(self, cohort: Cohort, fitting: Fitting, X: Floats, test: Bools) -> Floats: ...
+    @property
+    def key(self) -> Hashable:
+        """All that a nuisance depends on."""
+        return self.num_trees, self.seed, repr(self.nuisance)

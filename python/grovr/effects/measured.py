@@ -1,108 +1,124 @@
-"""The design for an outcome that is simply measured, in two arms."""
+"""The design for an outcome that is simply measured, on which the other designs build."""
 
-from collections import defaultdict
-from dataclasses import dataclass, replace
-from typing import Any
+import math
+from dataclasses import dataclass
 
 import numpy as np
 
-from grovr.core.arms import TWO_ARMS
 from grovr.core.arrays import Bools, Floats
-from grovr.core.errors import InputError
 from grovr.core.estimate import Estimate
-from grovr.core.files import Json
-from grovr.core.overlap import assess_overlap
-from grovr.core.scores import Scores
-from grovr.core.seeds import derive_seed
-from grovr.effects.cohort import Cohort, Fit, Fitting
-from grovr.forests.causal import CausalForest, causal_forest, fit_propensity
-from grovr.forests.regression import regression_forest
+from grovr.core.leftover import leftover_bias, moves_estimate
+from grovr.core.scores import Assignment, Scores
+from grovr.effects import comparison, growing
+from grovr.effects.calibration import calibration
+from grovr.effects.cohort import Cohort, Fitting
+from grovr.effects.fit import Comparison, Fit
+from grovr.effects.followup import FollowUp, follow_up
+from grovr.effects.means import Means, blended_means, plain_means
 
 
 @dataclass(frozen=True)
 class Measured:
+    """`values` are NaN where unknown. `y_hat` are a user's out-of-sample estimates of E[Y | X]."""
+
     values: Floats
+    y_hat: Floats | None = None
 
     def fit(self, cohort: Cohort, fitting: Fitting) -> Fit:
-        """By the very forest that grf's `causal_forest` grows from these rows and this seed."""
-        rows = ~np.isnan(self.values)
-        options, sample, W = (
-            fitting.options(cohort, rows),
-            cohort.sample(rows),
-            cohort.treatment[rows],
-        )
-        X, propensity = _rows_of(cohort.covariates, rows), _propensity(cohort, rows, options)
-        overlap = assess_overlap(sample, W, propensity)
-        overlap |= {"known": cohort.propensity is not None, "ate": None}
-        with causal_forest(X, self.values[rows], W, w_hat=propensity, **options) as forest:
-            if overlap["poor"] or overlap["min"] <= 0 or overlap["max"] >= 1:
-                overlap["ate"] = forest.average_treatment_effect(target_sample="overlap")
-                _refuse_certain_assignment(propensity, overlap["ate"])
-            ate = forest.average_treatment_effect()
-            scores = forest.double_robust_scores(engine=fitting.engine).to_numpy()
-            found = {"overlap": overlap, "calibration": _calibration(forest)}
-            found |= {"importance": _importance(cohort, forest)}
-            predicted = forest.predict()["predictions"].to_numpy()
-        return Fit(rows, Scores(scores, TWO_ARMS, sample), ate, predicted, propensity, found)
-
-    def predict_apart(self, cohort: Cohort, fitting: Fitting, X: Floats, test: Bools) -> Floats:
-        """The `test` rows' effects, by forests that saw none of them and tell people apart by X."""
-        observed = ~np.isnan(self.values)
-        rows = observed & ~test
-        # A ranking needs no variance estimates, and ranks as well with a quarter of the trees.
-        trees = min(fitting.num_trees, max(500, fitting.num_trees // 4))
-        fitting = replace(fitting, num_trees=trees, seed=derive_seed(fitting.seed, "ranking"))
-        options, Y, W = fitting.options(cohort, rows), self.values[rows], cohort.treatment[rows]
-        smaller = dict(options, num_trees=max(50, trees // 4), ci_group_size=1)
-        with regression_forest(_rows_of(cohort.covariates, rows), Y, **smaller) as forest:
-            y_hat = forest.predict()["predictions"].to_numpy()
-        w_hat = _propensity(cohort, rows, options)
-        options["compute_oob_predictions"] = False
-        with causal_forest(_rows_of(X, rows), Y, W, y_hat, w_hat, **options) as ranker:
-            predicted = ranker.predict(X[observed & test], num_threads=fitting.threads)
-        return predicted["predictions"].to_numpy()
-
-
-def _rows_of(matrix: Floats, rows: Bools) -> Floats:
-    """A column that is empty in these rows becomes a constant. Neither can be split on."""
-    taken = matrix[rows]
-    taken[:, np.isnan(taken).all(axis=0)] = 0
-    return taken
-
-
-def _propensity(cohort: Cohort, rows: Bools, options: dict[str, Any]) -> Floats:
-    if cohort.propensity is not None:
-        return cohort.propensity[rows]
-    if (key := rows.tobytes()) not in cohort.fitted_propensities:
-        fitted = fit_propensity(
-            _rows_of(cohort.covariates, rows), cohort.treatment[rows], **options
-        )
-        cohort.fitted_propensities[key] = fitted.to_numpy()
-    return cohort.fitted_propensities[key]
-
-
-def _refuse_certain_assignment(propensity: Floats, weighted: Estimate) -> None:
-    if certain := int(((propensity <= 0) | (propensity >= 1)).sum()):
-        raise InputError(
-            f"The covariates decide the treatment in {certain:,} rows (a propensity of 0 or 1), so "
-            f"no average effect exists for them. Where both arms occur, the overlap-weighted "
-            f"effect is {weighted}. Leave out those rows or a covariate that restates treatment; "
-            "if the rows are few, more trees may be enough."
+        y = self.values
+        followed = follow_up(cohort, fitting, ~np.isnan(y))
+        rows, chances = followed.covered & ~np.isnan(y), followed.chances
+        _refuse_certain_assignment(cohort, fitting, followed, rows, y)
+        intact = cohort.randomised and not np.isnan(y).any()
+        shares = chances
+        if (followed.observed < 1).any():
+            shares = chances / chances.sum(axis=1, keepdims=True)
+        simple_trial = intact and cohort.strata is None and len(cohort.arms) == 2
+        if fitting.plain or self.y_hat is not None or (simple_trial and fitting.regressor is None):
+            means = plain_means(cohort, fitting, rows, y, shares, self.y_hat)
+        else:
+            means = blended_means(cohort, fitting, rows, y, shares)
+        expected = means.by_arm(means.forest_share)
+        residuals = np.where(rows, y - expected[np.arange(len(y)), cohort.treatment], np.nan)
+        scores = doubly_robust(cohort, followed, expected, residuals)
+        biases: list[Estimate | None] = [None] * len(means.forests)
+        if not intact:
+            given = cohort.covariates, cohort.treatment, residuals, chances
+            biases = [*leftover_bias(*given, scores.sample)]
+        binary = len(np.unique(y[rows])) == 2
+        return Fit(
+            scores=scores,
+            values=y,
+            predicted=means.predicted,
+            propensities=followed.propensities,
+            comparisons=tuple(
+                _compare(cohort, followed, means, scores, y, arm, bias)
+                for arm, bias in enumerate(biases, 1)
+            ),
+            kind="binary" if binary else "continuous",
+            ends=(y[rows].min(), y[rows].max()) if binary else None,
+            sd=math.sqrt(np.cov(y[rows], aweights=scores.sample.weights[rows])),
+            left_out=followed.left_out,
+            method=means.method,
+            nuisances={
+                "propensities": followed.propensities,
+                "observed": followed.observed,
+                "centre": means.centre,
+                "y_hat": means.y_hat,
+                "w_hat": means.w_hat,
+                "model_effects": means.model_effects,
+                "forest_share": np.full(len(y), means.forest_share),
+                "means": expected,
+            },
+            learners=followed.learners | ({"outcome": means.learners} if means.learners else {}),
+            forests=tuple(forest.trees for forest in means.forests if forest.trees is not None),
         )
 
 
-def _calibration(forest: CausalForest) -> Json:
-    kept = ["estimate", "std_err", "p_value"]
-    try:
-        terms = forest.test_calibration()[kept].to_dict("records")
-    except InputError:  # The forest predicts one effect for everyone.
-        terms = [dict.fromkeys(kept)] * 2
-    return dict(zip(("mean", "differential"), terms, strict=True))
+def doubly_robust(
+    cohort: Cohort, followed: FollowUp, expected: Floats, residuals: Floats
+) -> Scores:
+    """Each arm's expected outcome, and in the row's own arm its residual over its chance."""
+    known, residuals = ~np.isnan(residuals), np.nan_to_num(residuals)
+    sample = cohort.among(followed.covered)
+    second, third = (np.average(residuals**k, weights=sample.weights * known) for k in (2, 3))
+    arm = np.where(known, cohort.treatment, -1)
+    assignment = Assignment(arm, followed.chances, (second, third))
+    values = expected + assignment.inverse * residuals[:, None]
+    return Scores(values, cohort.arms, sample, assignment=assignment)
 
 
-def _importance(cohort: Cohort, forest: CausalForest) -> dict[str, float]:
-    """By covariate: a category's levels are added together."""
-    shares: dict[str, float] = defaultdict(float)
-    for feature, share in zip(cohort.encoding.features, forest.variable_importance(), strict=True):
-        shares[feature.column.name] += share
-    return dict(sorted(shares.items(), key=lambda item: -item[1]))
+def _refuse_certain_assignment(
+    cohort: Cohort, fitting: Fitting, followed: FollowUp, rows: Bools, y: Floats
+) -> None:
+    if followed.certain.any():
+        centred = y - growing.regression(cohort, fitting, rows, y).predictions
+        treated = followed.propensities[:, 0] - cohort.in_arm[:, 0]
+        weighted = comparison.overlap_weighted(
+            cohort.among(rows).take(rows), centred[rows], treated[rows]
+        )
+        comparison.refuse_certain_assignment(followed.certain, weighted)
+
+
+def _compare(
+    cohort: Cohort,
+    followed: FollowUp,
+    means: Means,
+    scores: Scores,
+    y: Floats,
+    arm: int,
+    bias: Estimate | None,
+) -> Comparison:
+    rows = followed.covered & ~np.isnan(y) & comparison.pair(cohort, arm)
+    sample, forest = cohort.among(rows).take(rows), means.forests[arm - 1]
+    outcome = (y - means.y_hat[:, arm - 1])[rows]
+    treatment = (cohort.in_arm[:, arm] - means.w_hat[:, arm - 1])[rows]
+    overlap = comparison.overlap(cohort, followed.covered, followed.propensities, arm)
+    return Comparison(
+        overlap,
+        comparison.overlap_weighted(sample, outcome, treatment) if overlap["poor"] else None,
+        calibration(sample, outcome, treatment, forest.predictions[rows]),
+        comparison.by_covariate(cohort, forest.importance),
+        bias,
+        bias is not None and moves_estimate(bias, scores.sample.estimate(scores.effect(arm))),
+    )

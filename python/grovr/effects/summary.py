@@ -1,109 +1,138 @@
-"""One outcome's average effect, with its sensitivity to confounding and its diagnostics."""
+"""One outcome's average effects, with their sensitivity and their diagnostics."""
 
-import math
 import warnings
-from typing import Literal
+from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
-from grovr.core.arms import TWO_ARMS
 from grovr.core.arrays import Bools, Floats
 from grovr.core.errors import GrovrWarning
-from grovr.core.estimate import Estimate, Sample, Statistic
+from grovr.core.estimate import Estimate, estimates_frame
 from grovr.core.files import Json
-from grovr.effects.cohort import Cohort, Fit, Fitting
-from grovr.evalue import rr
+from grovr.core.result import Result
+from grovr.effects import sensitivity
+from grovr.effects.balance import lost_against_completers
+from grovr.effects.cohort import Cohort, Fitting
+from grovr.effects.fit import Fit
+from grovr.effects.takeup import compliers
 
 FEW_CLUSTERS = 30
-# A standardised mean difference d is about a risk ratio of exp(0.91 d) (VanderWeele and Ding).
-LOG_RATIO_PER_SD = 0.91
 
 
-def summarise(fit: Fit, values: Floats, cohort: Cohort, fitting: Fitting, level: float) -> Json:
-    """The figures for an outcome with these `values`, and intervals adjusted to `level`."""
-    observed, scores, ate, overlap = fit.rows, fit.scores, fit.ate, fit.diagnostics["overlap"]
-    sample, values = scores.sample, values[observed]
-    _warn_of_few_clusters(cohort, sample)
-    sd = _standard_deviation(sample, values)
-    in_sds = Estimate(ate.estimate / sd, ate.std_err / sd)
-    binary = len(np.unique(values)) == 2
-    if binary:
-        arms_with_events = len(np.unique(cohort.treatment[observed][values == values.max()]))
-        risks = (scores.values - values.min()) / np.ptp(values)
-        log_ratio = _log_risk_ratio(sample, risks, arms_with_events)
-    else:
-        log_ratio = Estimate(LOG_RATIO_PER_SD * in_sds.estimate, LOG_RATIO_PER_SD * in_sds.std_err)
-    ratio = None if log_ratio is None else _exponentiated(log_ratio, level)
-    low, high = ate.conf_int(level)
-    return {
-        "n": len(values),
-        "kind": "binary" if binary else "continuous",
+@dataclass(frozen=True, repr=False)
+class Effect(Result):
+    """Each arm against the control. `level` is the confidence level adjusted for the family."""
+
+    contrasts: dict[str, Estimate]
+    sd: float
+    level: float
+    figures: Json
+
+    @property
+    def passes_gate(self) -> bool:
+        return any(effect.excludes_zero(self.level) for effect in self.contrasts.values())
+
+    def to_frame(self) -> pd.DataFrame:
+        return estimates_frame(self.contrasts)
+
+    def to_dict(self) -> Json:
+        contrasts = {arm: each.to_dict(adjusted=self.level) for arm, each in self.contrasts.items()}
+        found = {"sd": self.sd, "contrasts": contrasts, "passes_gate": self.passes_gate}
+        return self.figures | found
+
+
+def summarise(fit: Fit, cohort: Cohort, fitting: Fitting, level: float = 0.95) -> Effect:
+    """With two arms, the one arm's figures also stand at the top. With more, those are None."""
+    scores, sample, lost = fit.scores, fit.scores.sample, np.isnan(fit.values)
+    _warn_of_few_clusters(cohort, fit)
+    effects = {name: sample.paired(scores.effect(a)) for a, name in enumerate(cohort.arms) if a}
+    shifts = None
+    if not cohort.randomised and fit.method != "own_scores":
+        shifts = sensitivity.shifts_without(fit, cohort)
+    by_arm = {
+        name: _of_arm(fit, cohort, fitting, arm, effect, shifts, level)
+        for arm, (name, effect) in enumerate(effects.items(), 1)
+    }
+    first, *others = by_arm.values()
+    overlaps = [figures["overlap"] for figures in by_arm.values()]
+    means = {name: sample.estimate(scores.level(a)).to_dict() for a, name in enumerate(cohort.arms)}
+    figures = (dict.fromkeys(first) if others else first) | {
+        "n": int(fit.known.sum()),
+        "kind": fit.kind,
+        "values": fit.ends,
         "lower_is_better": scores.lower_is_better,
-        "sd": sd,
-        "mean_cost": 0.0 if scores.costs is None else sample.average(scores.costs[:, 1]),
-        **_missingness(cohort, ~observed),
-        "ate": ate.to_dict(adjusted=level),
-        "ate_sd": in_sds.to_dict(adjusted=level),
-        "arm_means": {
-            arm: sample.estimate_mean(scores.values[:, i]).to_dict()
-            for i, arm in enumerate(TWO_ARMS)
+        "arms": {
+            name: {"n": int((rows & ~lost).sum()), "missing": int((rows & lost).sum())}
+            for name, rows in zip(cohort.arms, cohort.in_arm.T > 0, strict=True)
         },
-        "risk_ratio": ratio if binary else None,
-        "evalue": _evalue(ratio, fitting.engine),
-        **fit.diagnostics,
-        "overlap": overlap | {"ate": overlap["ate"] and overlap["ate"].to_dict(adjusted=level)},
-        "passes_gate": low > 0 or high < 0,
+        "covers": {
+            "enrolled": len(cohort),
+            "n": int(fit.covered.sum()),
+            "left_out": fit.left_out,
+            "complete_cases": fitting.complete_cases,
+        },
+        "arm_means": means if scores.levels else None,
+        "mean_cost": None if others else _mean_cost(fit, 1),
+        "overlap": max(overlaps, key=lambda each: (each["poor"], each["variance_ratio"])),
+        "lost": lost_against_completers(cohort, lost),
+        "nuisance": {"method": fit.method, "learners": fit.learners},
+        "by_arm": by_arm,
+    }
+    return Effect(dict(effects), fit.sd, level, figures | fit.figures)
+
+
+def _of_arm(
+    fit: Fit,
+    cohort: Cohort,
+    fitting: Fitting,
+    arm: int,
+    effect: Estimate,
+    shifts: dict[str, Floats] | None,
+    level: float,
+) -> Json:
+    compared = fit.comparisons[arm - 1]
+    ratio = sensitivity.risk_ratio(fit, cohort, arm, effect, level)
+    confounder = sensitivity.strongest_confounder(fit, shifts, arm) if shifts else None
+    context = {"needed": not cohort.randomised, "strongest_confounder": confounder}
+    weighted, bias = compared.overlap_effect, compared.bias
+    return {
+        "ate": effect.to_dict(adjusted=level),
+        "ate_sd": effect.scaled(1 / fit.sd).to_dict(adjusted=level),
+        "p_value": effect.p_value,
+        "mean_cost": _mean_cost(fit, arm),
+        "risk_ratio": None if fit.ends is None else ratio,
+        "evalue": sensitivity.evalue(ratio, fitting.engine) | context,
+        "attrition": _attrition(cohort, np.isnan(fit.values), arm),
+        "if_lost": sensitivity.if_lost(fit, cohort, arm, effect, level),
+        "overlap": compared.overlap | {"ate": weighted and weighted.to_dict(adjusted=level)},
+        "adjustment": {"failed": compared.failed, "bias": bias and bias.to_dict()},
+        "calibration": compared.calibration,
+        "importance": compared.importance,
+        **compliers(fit, arm, level),
+        "passes_gate": effect.excludes_zero(level),
     }
 
 
-def _warn_of_few_clusters(cohort: Cohort, sample: Sample) -> None:
+def _mean_cost(fit: Fit, arm: int) -> float:
+    costs = fit.scores.costs
+    return 0.0 if costs is None else fit.scores.sample.average(costs[:, arm] - costs[:, 0])
+
+
+def _warn_of_few_clusters(cohort: Cohort, fit: Fit) -> None:
     """Where the study has enough clusters, but this outcome does not."""
-    count = len(np.unique(sample.clusters))
-    if cohort.clusters is not None and count < FEW_CLUSTERS <= cohort.clusters.max() + 1:
+    if cohort.clusters is None:
+        return
+    if (
+        (count := len(np.unique(cohort.clusters[fit.known])))
+        < FEW_CLUSTERS
+        <= cohort.clusters.max() + 1
+    ):
         message = f"The outcome is known in only {count} clusters, so intervals may be too narrow."
         warnings.warn(message, GrovrWarning, stacklevel=1)
 
 
-def _standard_deviation(sample: Sample, values: Floats) -> float:
-    """Weighted, and R's `sd` when the weights are equal."""
-    return math.sqrt(np.cov(values, aweights=sample.weights))
-
-
-def _log_risk_ratio(sample: Sample, risks: Floats, arms_with_events: int) -> Estimate | None:
-    """From the two doubly robust arm means. The outcome's higher value is the event."""
-    control, treated = (sample.mean(column) for column in risks.T)
-    # With no events, an arm's mean is the forest's noise, on either side of zero.
-    if arms_with_events < 2 or min(control.value, treated.value) <= 0:
-        message = "An arm's estimated risk is not above zero, so there is no risk ratio or E-value."
-        warnings.warn(message, GrovrWarning, stacklevel=1)
-        return None
-    influence = treated.influence / treated.value - control.influence / control.value
-    return sample.estimate(Statistic(math.log(treated.value / control.value), influence, math.inf))
-
-
-def _exponentiated(log_ratio: Estimate, level: float) -> Json:
-    figures = log_ratio.to_dict(adjusted=level)
-    # Past e^300 a ratio means nothing, and its E-value would overflow.
-    return {k: math.exp(min(max(x, -300), 300)) for k, x in figures.items() if k != "std_err"}
-
-
-def _evalue(ratio: Json | None, engine: Literal["r", "native"]) -> Json:
-    if ratio is None:
-        return {"point": None, "limit": None}
-    limits = ratio["adjusted_low"], ratio["adjusted_high"]
-    return rr(ratio["estimate"], *limits, engine=engine).to_dict()
-
-
-def _missingness(cohort: Cohort, missing: Bools) -> Json:
-    everyone = cohort.sample()
-    in_arm = {arm: cohort.treatment == code for code, arm in enumerate(TWO_ARMS)}
-    control, treated = (everyone.mean(missing, rows) for rows in in_arm.values())
-    difference = everyone.estimate(treated - control)
-    low, high = difference.conf_int()
-    return {
-        "arms": {
-            arm: {"n": (rows & ~missing).sum(), "missing": (rows & missing).sum()}
-            for arm, rows in in_arm.items()
-        },
-        "attrition": difference.to_dict() | {"differs": low > 0 or high < 0},
-    }
+def _attrition(cohort: Cohort, lost: Bools, arm: int) -> Json:
+    control, treated = (cohort.sample.mean(lost, cohort.treatment == a) for a in (0, arm))
+    difference = cohort.sample.estimate(treated - control)
+    return difference.to_dict() | {"differs": difference.excludes_zero()}

@@ -168,7 +168,7 @@ def _split_sites(rows: pd.DataFrame, sites: Sites, cluster: str | None) -> list[
 def _discover(design: Design, outcome: str, scored: pd.DataFrame) -> Json | None:
     """The study's own search, on every row."""
     rows = design.observed(outcome)
-    scores = Scores(scored[list(TWO_ARMS)].to_numpy(), TWO_ARMS, design.sample(rows))
+    scores = Scores(scored[list(TWO_ARMS)].to_numpy(), TWO_ARMS, design.sample.take(rows))
     return find_modifiers(design, rows, scores)
 
 

@@ -49,6 +49,10 @@ class Design(Cohort):
     protected: pd.DataFrame
     test: Bools
 
+    @property
+    def propensity(self) -> Floats | None:
+        return None if self.propensities is None else self.propensities[:, 1]
+
     def observed(self, outcome: str) -> Bools:
         return ~np.isnan(self.outcomes[outcome])
 
@@ -75,7 +79,7 @@ class Design(Cohort):
 
     @property
     def warnings(self) -> list[str]:
-        found, everyone = [], self.sample()
+        found, everyone = [], self.sample
         mass = np.bincount(everyone.clusters, everyone.weights / everyone.weights.sum())
         if self.clusters is not None and (count := self.clusters.max() + 1) < FEW_CLUSTERS:
             found.append(f"There are only {count} clusters, so intervals may be too narrow.")
@@ -85,15 +89,6 @@ class Design(Cohort):
                 f"With these weights the data are worth only {worth} equal {units}, so intervals "
                 "may be too narrow."
             )
-        if self.propensity is not None:
-            low, high = everyone.estimate_mean(self.treatment - self.propensity).conf_int(0.999)
-            if low > 0 or high < 0:
-                found.append(
-                    f"The given propensity averages {everyone.average(self.propensity):.3f}, but "
-                    f"the share treated is {everyone.average(self.treatment):.3f}. A wrong "
-                    "propensity biases every effect: give the chance of treatment among the "
-                    "study's rows, in its two arms."
-                )
         if self.spec.max_gap is not None:
             outside = (gap_groups(self.protected[list(self.spec.gap_between)]) < 0).sum()
             if outside:
@@ -152,19 +147,20 @@ def prepare(data: TableLike, spec: StudySpec) -> Design:
     same = spec.policy_covariates == spec.covariates
     policy_encoding, policy_covariates = adjusted if same else encode(list(spec.policy_covariates))
     design = Design(
-        *adjusted,
+        encoding=adjusted[0],
+        covariates=adjusted[1],
         spec=spec,
         inputs=inputs,
         left_out=left_out,
         policy_encoding=policy_encoding,
         policy_covariates=policy_covariates,
         equalize_cluster_weights=spec.equalize_cluster_weights,
-        treatment=treatment,
+        treatment=treatment.astype(np.intp),
         outcomes={name: _outcome(rows, inputs[name]) for name in spec.outcomes},
         costs={name: per_row(spec.cost_of(name), "Cost") for name in spec.outcomes},
         weights=rows.weights(column(spec.weight)),
         clusters=clusters,
-        propensity=propensity,
+        propensities=None if propensity is None else np.column_stack([1 - propensity, propensity]),
         current=None if spec.current is None else chances(rows, column(spec.current), "Current"),
         protected=pd.DataFrame({n: group_labels(inputs[n]) for n in spec.protected}, inputs.index),
         test=held_out_rows(Sample.of(len(rows), None, clusters).clusters, spec),
@@ -195,7 +191,7 @@ def _check_outcome(design: Design, name: str) -> None:
                 f"Outcome column {name!r} has a value in {count} {word} rows, and needs at least "
                 f"{FEWEST_ROWS_IN_ARM} in each arm."
             )
-        if (count := len(np.unique(design.sample(in_arm).clusters))) < FEWEST_CLUSTERS_IN_ARM:
+        if (count := len(np.unique(design.sample.take(in_arm).clusters))) < FEWEST_CLUSTERS_IN_ARM:
             raise InputError(
                 f"The {word} rows with outcome {name!r} lie in {count} of the clusters in column "
                 f"{design.spec.cluster!r}. Each arm needs at least {FEWEST_CLUSTERS_IN_ARM}."

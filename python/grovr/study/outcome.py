@@ -5,7 +5,6 @@ import threading
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -18,7 +17,9 @@ from grovr.core.files import Json, plain
 from grovr.core.scores import Scores
 from grovr.data.encoding import Encoding
 from grovr.display.progress import Advance
-from grovr.effects.cohort import Fit, Fitting
+from grovr.effects import growing
+from grovr.effects.cohort import Fitting
+from grovr.effects.fit import Fit
 from grovr.effects.measured import Measured
 from grovr.effects.summary import summarise
 from grovr.fairness.audit import audit_fairness
@@ -48,17 +49,16 @@ def analyse(design: Design, outcome: str, threads: int, advance: Advance) -> Fin
     ):
         warnings.simplefilter("always", GrovrWarning)
         spec, measured = design.spec, Measured(design.outcomes[outcome])
-        engine: Literal["r", "native"] = "native" if spec.engine == "native" else "r"
-        fitting = Fitting(spec.num_trees, spec.seed, engine, threads)
+        fitting = Fitting(spec.num_trees, spec.seed, spec.engine, threads)
         fit = measured.fit(design, fitting)
         lower, costs = outcome in spec.lower_is_better, np.outer(design.costs[outcome], [0, 1])
-        fit = replace(fit, scores=replace(fit.scores, lower_is_better=lower, costs=costs[fit.rows]))
-        figures = summarise(fit, measured.values, design, fitting, spec.adjusted_level)
+        fit = replace(fit, scores=replace(fit.scores, lower_is_better=lower, costs=costs))
+        figures = summarise(fit, design, fitting, spec.adjusted_level).to_dict()
         rows = pd.DataFrame(
-            {"position": np.flatnonzero(fit.rows), "test": design.test[fit.rows]}
-            | {"propensity": fit.propensity, "control": fit.scores.values[:, 0]}
-            | {"treated": fit.scores.values[:, 1], "effect": fit.predicted}
-        )
+            {"position": np.arange(len(design)), "test": design.test}
+            | {"propensity": fit.propensities[:, 1], "control": fit.scores.values[:, 0]}
+            | {"treated": fit.scores.values[:, 1], "effect": fit.predicted[:, 0]}
+        )[fit.known].reset_index(drop=True)
         advance(f"{outcome}: effect estimated")
         figures |= dict.fromkeys(RULE_PARTS) | {"no_policy": _why_no_rule(design, outcome, figures)}
         if figures["no_policy"] is None:
@@ -78,14 +78,19 @@ def _why_no_rule(design: Design, outcome: str, figures: Json) -> str | None:
     if not figures["passes_gate"] and outcome not in design.spec.policy_outcomes:
         return "The adjusted interval for its effect includes zero."
     observed = design.observed(outcome)
-    return too_few(design.sample(observed), design.test[observed])
+    return too_few(design.sample.take(observed), design.test[observed])
 
 
 def _allocate(
     design: Design, outcome: str, fit: Fit, sd: float, rows: pd.DataFrame, fitting: Fitting
 ) -> Json:
     """The figures of the outcome's rule. Its assignments are added to `rows`."""
-    spec, observed, scores, test = design.spec, fit.rows, fit.scores, design.test[fit.rows]
+    spec, observed, scores, test = (
+        design.spec,
+        fit.known,
+        fit.scores.take(fit.known),
+        design.test[fit.known],
+    )
     encoding, modifiers = design.policy_encoding, None
     matrix, protected = design.policy_covariates[observed], design.protected.iloc[observed]
     if spec.modifiers == "nexis" and encoding.columns:
@@ -106,10 +111,12 @@ def _allocate(
         return of.as_rewards(np.outer(effects, [0, 1]))[:, 1]
 
     def ranking() -> Json:
-        measured = Measured(design.outcomes[outcome])
-        effects = measured.predict_apart(design, fitting, design.policy_covariates, design.test)
+        allowed = replace(design, covariates=design.policy_covariates)
+        gains = np.diff(fit.scores.values)[:, 0]
+        forest = growing.regression(allowed, fitting, observed & ~design.test, gains)
+        effects = forest.predictions[observed & design.test]
         rows.loc[test, "priority"] = priority = benefit(effects, scores.take(test))
-        return compare_with_ranking(policy, priority, fitting.threads)
+        return compare_with_ranking(policy, priority, fitting.threads or 1)
 
     def frontiers() -> Json:
         gaps = {name: policy.gap_frontier(protected[[name]]).to_dict() for name in spec.protected}
@@ -122,7 +129,7 @@ def _allocate(
         "modifiers": modifiers,
         "policy": policy.to_dict() | {"rule_file": _rule_file(design, outcome)},
         "partition": partition(
-            policy.tree, matrix, benefit(fit.predicted, scores), scores.sample.weights
+            policy.tree, matrix, benefit(fit.predicted[observed, 0], scores), scores.sample.weights
         )
         or None,
         "ranking": _attempt("The ranking", ranking) if spec.policy_covariates else None,
