@@ -2,6 +2,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyreadstat
 import pytest
 from numpy.testing import assert_array_equal
@@ -133,6 +134,21 @@ def test_a_data_frame_saved_by_r_gives_the_clean_files_result(name, from_r):
     assert_same_as_clean(from_r / f"{name}.rds")
 
 
+def test_an_rds_file_packed_with_zstd_is_read(from_r, tmp_path):
+    with pa.output_stream(tmp_path / "a.rds", compression="zstd") as file:
+        file.write((from_r / "unpacked.rds").read_bytes())
+    assert_same_as_clean(tmp_path / "a.rds")
+
+
+def test_rs_labels_missing_ranges_and_clock_times_are_kept(from_r):
+    labelled, odd = read_table(from_r / "labelled.rds"), read_table(from_r / "odd.rds")
+    columns = Encoding.fit(labelled[["age", "region", "w"]]).columns
+    assert [column.title for column in columns] == ["Age in years", "Region", None]
+    assert np.isnan(Encoding.fit(odd[["wide"]]).transform({"wide": [12_345]})).all()
+    assert odd["local"].equals(odd["same"])
+    assert odd["local"][0] == pd.Timestamp("2023-12-31 11:30")
+
+
 def test_cluster_codes_are_those_of_rs_factor(from_r):
     table = read_table(from_r / "clean.csv", text_columns=["school"])
     assert_array_equal(
@@ -152,7 +168,20 @@ def test_rs_other_column_types_keep_their_meaning(from_r):
 
 
 @pytest.mark.parametrize(
-    "ending", ["parquet", "feather", "xlsx", "dta", "sav", "rds", "csv.gz", "dta.gz", "zip"]
+    "ending",
+    [
+        "parquet",
+        "feather",
+        "xlsx",
+        "dta",
+        "sav",
+        "sas7bdat",
+        "xpt",
+        "rds",
+        "csv.gz",
+        "dta.gz",
+        "zip",
+    ],
 )
 def test_a_file_that_is_not_what_its_name_says_is_refused(ending, tmp_path):
     (tmp_path / f"a.{ending}").write_text("a,b\n1,2\n")

@@ -88,6 +88,13 @@ def test_replacing_a_private_file_keeps_it_private(tmp_path):
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
 
 
+@pytest.mark.parametrize("name", ["a.csv", "a.xlsx", "a.parquet", "a.feather"])
+def test_a_private_file_is_its_owners_alone_even_in_place_of_a_public_one(name, tmp_path):
+    (tmp_path / name).touch(mode=0o644)
+    write_table(pd.DataFrame({"x": [1]}), tmp_path / name, private=True)
+    assert stat.S_IMODE((tmp_path / name).stat().st_mode) == 0o600
+
+
 def test_a_link_or_pipe_is_neither_followed_nor_replaced(tmp_path):
     (tmp_path / "link.csv").symlink_to(tmp_path / "real.csv")
     os.mkfifo(tmp_path / "pipe.csv")

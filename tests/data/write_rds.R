@@ -9,6 +9,7 @@ plain$joined <- as.Date(plain$joined)
 save_as <- function(table, name, ...) saveRDS(table, file.path(folder, paste0(name, ".rds")), ...)
 
 save_as(plain, "plain")
+save_as(plain, "unpacked", compress = FALSE)
 save_as(tibble::as_tibble(plain), "tibble", compress = "xz")
 
 factors <- transform(plain, region = factor(region), school = factor(school), w = w == 1)
@@ -32,6 +33,10 @@ odd <- data.frame(
   grade = factor(c("high", NA, "low"), c("low", "high"), ordered = TRUE),
   dirty = factor(c("1.5", "2", "oops")), wait = as.difftime(c(12, 36, NA), units = "hours")
 )
+odd$local <- as.POSIXlt(c("2024-01-01 00:30", NA, "2024-07-01 12:00"), tz = "Pacific/Auckland")
+odd$same <- as.POSIXct(odd$local)
+odd$wide <- structure(c(1, 950, 2), na_range = c(900, Inf),
+  class = c("haven_labelled_spss", "haven_labelled", "vctrs_vctr", "double"))
 odd$nested <- list(1, 1:2, "a")
 odd$scaled <- scale(c(1, 2, 3))
 save_as(odd, "odd")

@@ -8,7 +8,14 @@ from jinja2 import UndefinedError
 from grovr.core.errors import InputError
 from grovr.report import write_report
 from grovr.study.folder import STUDY
-from grovr.study.ownership import PAGE, RESULTS, manifest, own_files, refuse_others_files, replace_files
+from grovr.study.ownership import (
+    PAGE,
+    RESULTS,
+    manifest,
+    own_files,
+    refuse_others_files,
+    replace_files,
+)
 
 
 def rebuild_report(study: Path) -> Path:

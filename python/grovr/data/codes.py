@@ -129,7 +129,7 @@ def far_out_codes(
         low, rest = values[:count], values[count:top]
         named = [coded(v) for v in low.tolist()]
         if len(rest) > 1 and (
-            (count <= below and _are_negative_codes(low, counts[:count], rest, any(named)))
+            (count <= below and _are_negative_codes(low, rest, counts, any(named)))
             or _is_far(-low[::-1], counts[:count], -rest[::-1], all(named))
         ):
             break
@@ -157,16 +157,20 @@ def _is_far(ends: Floats, counts: Ints, rest: Floats, coded: bool) -> bool:
     return bool(gap > span / 4 and gap > 4 * tail)
 
 
-def _are_negative_codes(low: Floats, counts: Ints, rest: Floats, long: bool) -> bool:
+def _are_negative_codes(low: Floats, rest: Floats, counts: Ints, long: bool) -> bool:
     """The only negative values of an amount that otherwise starts at zero or above."""
     if rest[0] < 0 or low[-1] >= 0 or np.array_equal(-low[::-1], rest[rest > 0]):
         return False
-    if low[-1] == -1 and list(rest[:2]) == [0, 1] and (np.diff(low) == 1).all():
-        return False  # A change or a scale that runs through zero.
-    if long:
-        return True
+    rows, first_rows = counts[: len(low)], counts[len(low) :][:5]
+    if low[-1] == -1 and list(rest[:2]) == [0, 1]:
+        # A change or a scale runs through zero, and only a heap beyond a break is no part of it.
+        return bool(((np.diff(low) > 3) & (np.cumsum(rows)[:-1] >= 3)).any())
     scale = len(rest) >= 5 or np.array_equal(rest, np.arange(1, len(rest) + 1))
-    return bool(counts.sum() >= 2 and (scale or low[0] <= -7))
+    if not long and (rows.sum() < 2 or not (scale or low[0] <= -7)):
+        return False
+    # A tail thins out towards them. Codes stand beyond a wall or a gap, or in a heap.
+    wall, heap = first_rows[0] >= 10, rows.max() >= max(3, 3 * first_rows.max())
+    return bool(wall or heap or rest[0] - low[-1] > 4 * (rest[:5][-1] - rest[0]))
 
 
 def _are_off_a_scale(high: Floats, rest: Floats, counts: Ints) -> bool:

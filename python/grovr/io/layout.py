@@ -43,8 +43,8 @@ def find_header(top: Sequence[Sequence[str]], reading: Reading) -> int:
     if figured[first] and not above:
         above = [i for i in range(first) if filled[i] > 1 and len(rows[i]) == len(rows[first])]
     if above:
-        heading = [i for i in above if _heads_figures(rows, i, rows[i])]
-        if not _heads_figures(rows, first, rows[above[-1]]):
+        heading = [i for i in above if _heads_figures(rows, i, rows[above[0]])]
+        if not _heads_figures(rows, first, rows[above[0]]):
             return heading[-1] if heading else above[0]
     if not figured[first] and any(figured[first:]):
         return first

@@ -13,7 +13,16 @@ import filelock
 from grovr.core.errors import InputError
 from grovr.core.files import Json, PathLike, to_json, write_atomically, write_json
 from grovr.core.formats import Format
-from grovr.study.ownership import MANIFEST, SIGNATURES, is_intact, listed_files, manifest, own_files, refuse_others_files, replace_files
+from grovr.study.ownership import (
+    MANIFEST,
+    SIGNATURES,
+    is_intact,
+    listed_files,
+    manifest,
+    own_files,
+    refuse_others_files,
+    replace_files,
+)
 from grovr.study.ownership import PRIVATE as PRIVATE
 from grovr.study.ownership import RESULTS as RESULTS
 
