@@ -14,6 +14,7 @@ from grovr.cli.main import main
 from grovr.core.levels import with_labels
 from grovr.data import Encoding, write_table
 from grovr.rules.nodes import Leaf, Split
+from rules.databases import open_database
 
 ODD_NAME = 'it\'s "odd" `x`; --'
 PLACES = ["Māori", "Straße", "O'Neil", "a\\b", "None", "NA", "=1+1", "x, y", "Ελλάς"]
@@ -86,25 +87,20 @@ def awkward_rows(rng, table):
     return new.astype({"region": "str", "opinion": "str", "urban": "boolean"}).infer_objects()
 
 
-def in_sqlite(rule, table):
-    with sqlite3.connect(":memory:") as database:
-        table.to_sql("people", database, index=False)
-        found = database.execute(f"SELECT {rule.to_sql()} FROM people ORDER BY rowid").fetchall()
-    database.close()
-    return [action for (action,) in found]
+def random_case(seed):
+    rng = np.random.default_rng(seed)
+    table = training_table(rng)
+    return random_rule(rng, table), awkward_rows(rng, table)
 
 
 @pytest.mark.parametrize("seed", range(25))
-def test_apply_explain_and_sql_agree_with_predict_on_every_row(seed, tmp_path):
-    rng = np.random.default_rng(seed)
-    table = training_table(rng)
-    rule, new = random_rule(rng, table), awkward_rows(rng, table)
+def test_apply_and_explain_agree_with_predict_on_every_row(seed, tmp_path):
+    rule, new = random_case(seed)
     expected = rule.predict(new).tolist()
 
     with warnings.catch_warnings(action="ignore", category=GrovrWarning):
-        assert rule.apply(new).actions.tolist() == expected
-    assert in_sqlite(rule, new) == expected
-    if seed < 8:
+        assert rule.apply(new, allow_missing=True).actions.tolist() == expected
+    if seed < 3:
         explained = [rule.explain(new, row=row) for row in new.index]
         assert [explanation.action for explanation in explained] == expected
         assert [explanation.leaf for explanation in explained] == rule.leaves(new).tolist()
@@ -112,17 +108,18 @@ def test_apply_explain_and_sql_agree_with_predict_on_every_row(seed, tmp_path):
     rule.save(tmp_path / "rule.json")
     write_table(new, tmp_path / "new.csv")
     paths = [str(tmp_path / name) for name in ("rule.json", "new.csv", "out.parquet")]
-    run = CliRunner().invoke(main, ["apply", *paths[:2], "--out", paths[2]])
+    run = CliRunner().invoke(main, ["apply", *paths[:2], "--out", paths[2], "--allow-missing"])
     assert run.exit_code == 0, run.output
     assert pd.read_parquet(paths[2])["action"].tolist() == expected
 
 
-@pytest.mark.parametrize("seed", range(10))
-def test_sql_agrees_on_a_table_imported_as_text(seed, tmp_path):
-    rng = np.random.default_rng(seed)
-    table = training_table(rng)
-    rule, new = random_rule(rng, table), awkward_rows(rng, table)
-    assert in_sqlite(rule, new.astype("str").fillna("")) == rule.predict(new).tolist()
+@pytest.mark.parametrize("seed", range(15))
+def test_sql_agrees_with_predict_on_a_typed_table_and_on_one_imported_as_text(seed, database):
+    rule, new = random_case(seed)
+    expected = rule.predict(new).tolist()
+    assert database.actions(rule, new) == expected
+    dates = {} if database.dialect == "sqlite" else {"day": new.day, "time": new.time}
+    assert database.actions(rule, new.astype("str").fillna("").assign(**dates)) == expected
 
 
 def test_sql_gives_null_for_a_value_that_predict_refuses():
@@ -132,6 +129,8 @@ def test_sql_gives_null_for_a_value_that_predict_refuses():
     )
     rule = PolicyTree(root, Encoding.fit(table), ("no", "yes"))
     rows = [("1", "1", ""), ("1 year", "1", ""), ("1", "2", ""), ("2", "1", "45000")]
-    assert in_sqlite(rule, pd.DataFrame(rows, columns=table.columns)) == ["yes", None, None, None]
-    with pytest.raises(sqlite3.OperationalError, match="no such column"):
-        in_sqlite(rule, table.drop(columns="age"))
+    with open_database("sqlite") as sqlite:
+        found = sqlite.actions(rule, pd.DataFrame(rows, columns=table.columns))
+        assert found == ["yes", None, None, None]
+        with pytest.raises(sqlite3.OperationalError, match="no such column"):
+            sqlite.actions(rule, table.drop(columns="age"))

@@ -66,7 +66,7 @@ def test_a_parquet_files_columns_keep_their_types(tmp_path):
 
 def test_a_rule_learnt_from_stata_applies_to_codes_or_labels(tmp_path):
     labels = {"region": {1: "West", 2: "East", 3: "North"}}
-    table = pd.DataFrame({"region": [1, 2, 3]})
+    table = pd.DataFrame({"region": [1, 2, 3] * 10})
     pyreadstat.write_dta(table, tmp_path / "a.dta", variable_value_labels=labels)
     encoding = Encoding.fit(read_table(tmp_path / "a.dta"))
     root = Split(encoding.feature_names.index("region=East"), 0, True, Leaf(0), Leaf(1))
@@ -75,7 +75,7 @@ def test_a_rule_learnt_from_stata_applies_to_codes_or_labels(tmp_path):
     table.replace(labels).to_csv(tmp_path / "labels.csv", index=False)
     for name in ("a.dta", "codes.csv", "labels.csv"):
         result = run("apply", tmp_path / "rule.json", tmp_path / name, "--strict", "--json")
-        assert [row["action"] for row in json.loads(result.stdout)] == [0, 1, 0]
+        assert [row["action"] for row in json.loads(result.stdout)] == [0, 1, 0] * 10
 
 
 def test_a_semicolon_file_stays_one(tmp_path):
@@ -195,3 +195,27 @@ def test_typed_values_are_read_as_a_files_cells_are():
     assert marked["age"] is None
     assert steps("--set", "age=50", *rest) == {"age": "50", "joined": "2020-02-01"}
     assert "'age'" in run("explain", RULE, "--set", "age=30,age=50", *rest, code=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("age", "region", "blamed"), [("", "North", "'age'"), ("30", "N", "'region'")]
+)
+def test_a_column_that_says_nothing_in_nearly_every_row_is_refused(tmp_path, age, region, blamed):
+    def write(doubtful):
+        rows = [f"{i},{age},{region},2020-01-01" for i in range(doubtful)]
+        rows += [f"{i},30,North,2020-01-01" for i in range(doubtful, 40)]
+        (tmp_path / "a.csv").write_text("\n".join(["id,age,region,joined", *rows]))
+        return tmp_path / "a.csv"
+
+    refused = run("apply", RULE, write(38), code=2)
+    assert f"needs {blamed} in 40 rows, and cannot use it in 38" in refused.stderr
+    assert "--allow-missing" in refused.stderr and not refused.stdout
+    assert run("apply", RULE, write(38), "--allow-missing").stdout.count("\n") == 41
+    assert "in 20 rows" in run("apply", RULE, write(20)).stderr
+
+
+def test_another_coding_of_no_and_yes_does_not_pass_unnoticed():
+    encoding = Encoding.fit(pd.DataFrame({"ill": [0, 1]}))
+    rule = PolicyTree(Split(0, 0, True, Leaf(0), Leaf(1)), encoding, ("no", "yes"))
+    with pytest.warns(GrovrWarning, match=r"never saw \('2'\) in 2 rows"):
+        rule.apply(pd.DataFrame({"ill": [1, 2, 2, 1]}))

@@ -52,7 +52,7 @@ def test_a_saved_rule_is_the_same_rule(tmp_path):
             shorten_thresholds(root, matrix), Encoding.fit(matrix), ("01", "02")
         )
         tree.save(tmp_path / "rule.json")
-        assert grovr.load_rule(tmp_path / "rule.json") == tree
+        assert grovr.load_rule(tmp_path / "rule.json").narrowed() == tree.narrowed()
 
 
 def test_conditions_on_one_column_are_merged_and_mention_missing_values():

@@ -1,6 +1,8 @@
 """A saved rule and a file of people: what `grovr apply` and `grovr explain` do."""
 
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,8 +11,9 @@ from grovr.core.columns import find, listing, matches, select
 from grovr.core.errors import InputError
 from grovr.core.files import refuse_to_overwrite
 from grovr.core.levels import level_name
-from grovr.data.read import RawTable
+from grovr.data.read import RawTable, Reading, one_record, open_table
 from grovr.rules.apply import Assignment
+from grovr.rules.explain import Explanation
 from grovr.rules.tree import PolicyTree, load_rule
 
 
@@ -32,6 +35,49 @@ def rule_columns(rule: PolicyTree, table: RawTable) -> pd.DataFrame:
     return table.typed_for(rule.encoding, only=set(rule.variables))
 
 
+def _ids(table: RawTable, draw_by: str | None) -> pd.Series | None:
+    """A column as text, so that 007 stays 007."""
+    if draw_by is None:
+        return None
+    name = find(table.names, draw_by)
+    return table.typed([name], text_columns=[name])[name]
+
+
+def assign_file(
+    rule: PolicyTree, data: str, reading: Reading, *, draw_by: str | None, **options: Any
+) -> tuple[RawTable, Assignment]:
+    table = open_table(data, reading, needs=rule.variables)
+    return table, rule.apply(rule_columns(rule, table), draw_by=_ids(table, draw_by), **options)
+
+
+def explain_in_file(
+    rule: PolicyTree,
+    data: str,
+    reading: Reading,
+    record: tuple[tuple[str, str] | None, int | None, int | None],
+    *,
+    draw_by: str | None,
+    **draw: Any,
+) -> Explanation:
+    """`record` holds the arguments of `find_record`."""
+    table = open_table(data, reading, needs=rule.variables)
+    row, subject = find_record(table, *record)
+    found = rule.explain(rule_columns(rule, table), row=row, draw_by=_ids(table, draw_by), **draw)
+    return replace(found, subject=subject)
+
+
+def explain_typed(
+    rule: PolicyTree,
+    pairs: list[tuple[str, str]],
+    reading: Reading,
+    *,
+    draw_by: str | None,
+    **draw: Any,
+) -> Explanation:
+    table = one_record(pairs, reading, "--set")
+    return rule.explain(rule_columns(rule, table), draw_by=_ids(table, draw_by), **draw)
+
+
 def with_actions(
     table: RawTable, assignment: Assignment, *, name: str, keep: tuple[str, ...], reasons: bool
 ) -> pd.DataFrame:
@@ -50,7 +96,7 @@ def with_actions(
 
 
 def find_record(
-    table: RawTable, *, identity: tuple[str, str] | None, position: int | None, row: int | None
+    table: RawTable, identity: tuple[str, str] | None, position: int | None, row: int | None
 ) -> tuple[int, str]:
     """The file row of one record, and what to call it. `identity` is a column and its value."""
     rows, which = table.cells.index, ""

@@ -1,53 +1,47 @@
 """Why a rule gave one row its action, in plain words."""
 
-import math
 from collections.abc import Hashable, Mapping
-from dataclasses import asdict, dataclass, replace
-from decimal import Decimal
+from dataclasses import asdict, dataclass
 from html import escape
-from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from grovr.core.arrays import Floats, TableLike
+from grovr.core.arrays import Ints, TableLike, VectorLike
 from grovr.core.errors import InputError
 from grovr.core.files import Json, plain
-from grovr.core.levels import level_name
 from grovr.core.result import Result
-from grovr.data.encoding import MISSING, UNSEEN, Column
 from grovr.data.inputs import Rows
-from grovr.rules.nodes import Split, assign, leaves_of, route
+from grovr.rules.lottery import TICKETS, Draw, offer, purpose_of, queue_ranks, winning_tickets
+from grovr.rules.nodes import Leaf, leaves_of, route
 from grovr.rules.rule import Rule
-from grovr.rules.wording import describe_branch, format_value
+from grovr.rules.sentences import describe_leaf, format_chance
+from grovr.rules.steps import Step, explain_step
 
 
 @dataclass(frozen=True)
-class Step:
-    """One question of the rule, and how the row answered it.
+class Lot:
+    """A row's part in a lottery. Its `ticket` is None when there was no id to draw it by."""
 
-    `distance` is the value less the threshold, in the column's units or in days. `decisive` says
-    whether a change in this column alone would change the action: to just across the threshold
-    for a number or date, and to any other level for a category.
-    """
-
-    column: str
-    status: Literal["known", "missing", "unseen"]
-    value: str | None
-    condition: str
-    threshold: str | None
-    distance: float | None
-    decisive: bool
+    chance: float | None
+    seed: int
+    id: str | None
+    ticket: int | None
+    turn: int | None
     words: str
 
 
 @dataclass(frozen=True, repr=False)
 class Explanation(Result):
-    """The action that one row gets, and each question on the way to it."""
+    """The action that one row gets, and each question on the way to it.
 
-    action: Hashable
+    The action is None for a lone record in a lottery that has not been drawn.
+    """
+
+    action: Hashable | None
     leaf: int
     steps: tuple[Step, ...]
+    lottery: Lot | None = None
     subject: str = "This row"
 
     def to_frame(self) -> pd.DataFrame:
@@ -58,25 +52,39 @@ class Explanation(Result):
         action = plain(self.action)
         return {
             "subject": self.subject,
-            "action": action if isinstance(action, str | int | float) else str(action),
+            "action": action if isinstance(action, str | int | float | None) else str(action),
             "leaf": self.leaf,
             "steps": plain([asdict(step) for step in self.steps]),
+            "lottery": self.lottery and asdict(self.lottery),
         }
 
     def __repr__(self) -> str:
-        why = " because:" if self.steps else ", as everyone does under this rule."
-        lines = [f"{number}. {step.words}" for number, step in enumerate(self.steps, 1)]
-        return "\n".join([f"{self.subject} gets '{self.action}'{why}", *lines])
+        reasons = [step.words for step in (*self.steps, self.lottery) if step]
+        fate = "enters a lottery" if self.action is None else f"gets '{self.action}'"
+        why = " because:" if reasons else ", as everyone does under this rule."
+        lines = [f"{number}. {words}" for number, words in enumerate(reasons, 1)]
+        return "\n".join([f"{self.subject} {fate}{why}", *lines])
 
     def _repr_html_(self) -> str:
         return f'<p style="white-space: pre-wrap">{escape(repr(self))}</p>'
 
 
-def explain_rule(rule: Rule, X: TableLike, *, row: Hashable | None = None) -> Explanation:
+def explain_rule(
+    rule: Rule,
+    X: TableLike,
+    *,
+    row: Hashable | None = None,
+    seed: int = 1,
+    places: int | None = None,
+    draw_by: VectorLike | None = None,
+) -> Explanation:
     """Why the rule gives one row its action, with the distance to each threshold.
 
     `X` is one record, as a dict, Series or array, or a table with `row` a label of its index.
+    To explain a draw, give the `seed`, `places` and `draw_by` that it was made with.
     """
+    if row is None and places is not None:
+        raise InputError("Places depend on who else applies. Give the whole table, and one row.")
     if isinstance(X, pd.Series | Mapping) and row is None:
         X = pd.DataFrame({name: [value] for name, value in X.items()})
     elif isinstance(X, np.ndarray) and row is None:
@@ -88,102 +96,70 @@ def explain_rule(rule: Rule, X: TableLike, *, row: Hashable | None = None) -> Ex
         raise InputError(
             f"The data have {len(found):,} rows{which}. Name exactly one with row=, by its label."
         )
-    columns = rule.encoding.match(X, only=set(rule.variables))
-    rule, position = rule.narrowed(), int(found[0])
-    encoded, codes = [np.empty(0)], {}
-    for column in rule.encoding.columns:
-        series = columns[column.name]
-        if column.levels:  # The whole column shows whether it holds codes or value labels.
-            codes[column.name] = column.level_codes(series)[position]
-            encoded += column.encode_levels(np.array([codes[column.name]]))
-        else:
-            encoded.append(column.values(series.iloc[position : position + 1]))
-    values = np.concatenate(encoded)
-    number = int(route(rule.root, values[None])[0])
-    leaf, path = list(leaves_of(rule.root))[number]
+    draw, position = Draw.of(X, draw_by, seed, places), int(found[0])
+    table, rule = pd.DataFrame(rule.columns_of(X), index, copy=False), rule.narrowed()
+    # Only the whole column shows whether it holds codes or value labels.
+    codes = {c.name: c.level_codes(table[c.name]) for c in rule.encoding.columns if c.levels}
+    if places is None:  # A fault in another row's number is then no obstacle.
+        others = np.arange(len(table)) != position
+        table = table.assign(**{n: table[n].mask(others) for n in table.columns if n not in codes})
+    matrix = rule.encode(table)
+    reached, fates = route(rule.root, matrix), _fates(rule, draw)
+    leaf, path = list(leaves_of(rule.root))[reached[position]]
     steps = []
-    for split, left in path:
-        name = rule.encoding.features[split.feature].column.name
-        steps.append(
-            _step(rule, values, split, left, columns[name].iloc[position], codes.get(name))
-        )
+    for step in path:
+        name = rule.encoding.features[step[0].feature].column.name
+        cell, code = table[name].iloc[position], codes[name][position] if name in codes else None
+        steps.append(explain_step(rule, fates, matrix[position], step, cell, code))
+    action = rule.actions[rule.drawn(reached, draw)[position]]
+    lot = _lot(rule, draw, reached, position)
+    if leaf.is_lottery and row is None and draw_by is None:
+        action, words = None, f"{_terms(rule, leaf)} The draw needs this row's id."
+        lot = Lot(leaf.chance, seed, None, None, None, words)
     subject = "This row" if row is None else f"Row {row}"
-    return Explanation(rule.actions[leaf.action], number + 1, tuple(steps), subject)
+    return Explanation(action, int(reached[position]) + 1, tuple(steps), lot, subject)
 
 
-def _step(
-    rule: Rule, values: Floats, split: Split, left: bool, cell: object, code: int | None
-) -> Step:
-    column, value = rule.encoding.features[split.feature].column, float(values[split.feature])
-    name, threshold, distance = column.name, None, None
-    # The side as it is for known values, without "or missing".
-    side = describe_branch(replace(split, missing_left=not left), left, rule.encoding.features)
-    condition = describe_branch(split, left, rule.encoding.features)
-    measured = column.kind in ("number", "date") and math.isfinite(split.threshold)
-    if measured:
-        threshold = format_value(column, split.threshold)
-    status: Literal["known", "missing", "unseen"] = "known"
-    shown: str | None
-    if code == UNSEEN:
-        status, shown = "unseen", level_name(cell)
-        words = f"{name} is '{shown}', a level that the rule never saw. "
-        if column.kind == "ordered":
-            words += f"It counts as missing, and goes with the rows where {side}."
-        else:
-            words += f"It counts as none of the known levels, so {side}."
-    elif code == MISSING or math.isnan(value):
-        status, shown = "missing", None
-        words = f"{name} is missing."
-        if side != f"{name} is missing":
-            words += f" The rule sends missing values with the rows where {side}."
-        if not column.has_missing:
-            words += " None was missing in the data that it was learnt from."
-    elif code is not None or column.kind == "boolean":
-        shown = str(bool(value)).lower() if code is None else column.levels[code]
-        words = f"{name} is {shown if code is None else f"'{shown}'"}"
-        words += "." if words == side else f", so {side}."
-    else:
-        shown = format_value(column, value)
-        words = f"{name} is {shown}, so {side}."
-        if measured:
-            # Decimal arithmetic, so that 40.3 is 0.3 from 40 and not 0.29999999999999716.
-            distance = float(Decimal(repr(value)) - Decimal(repr(float(split.threshold))))
-            words = f"{name} is {shown}, which is {_distance(column, distance)} {threshold}."
-    change = _change(rule, values, split, left, crossing=distance is not None)
-    words = f"{words} {change}".rstrip()
-    return Step(name, status, shown, condition, threshold, distance, bool(change), words)
+def _fates(rule: Rule, draw: Draw) -> list[str]:
+    """What each leaf's rows get, in words."""
+    names = [f"'{action}'" for action in rule.actions]
+    if draw.places is None:
+        return [describe_leaf(leaf, names) for leaf in rule.ends]
+    ranks, fates = queue_ranks(rule.ends, rule.control), []
+    for leaf, rank in zip(rule.ends, ranks, strict=True):
+        offered = describe_leaf(offer(leaf, rule.control) or Leaf(rule.control), names)
+        fates.append(offered + f" if places reach priority {rank}" * bool(rank))
+    return fates
 
 
-def _distance(column: Column, distance: float) -> str:
-    dated = column.kind == "date"
-    if distance == 0:
-        return "exactly the cut-off of"
-    size = f"{abs(distance):,.10g}" + (f" day{'s' * (abs(distance) != 1)}" if dated else "")
-    below, above = ("before", "after") if dated else ("below", "above")
-    return f"{size} {above if distance > 0 else below} the cut-off of"
+def _terms(rule: Rule, leaf: Leaf) -> str:
+    return (
+        f"Rows like this get '{rule.actions[leaf.action]}' with a chance of "
+        f"{format_chance(leaf.chance)}, and otherwise '{rule.actions[leaf.otherwise]}'."
+    )
 
 
-def _change(rule: Rule, values: Floats, split: Split, left: bool, *, crossing: bool) -> str:
-    """What change in this column alone would bring another action, if any would."""
-    features = rule.encoding.features
-    column = features[split.feature].column
-    if column.levels:
-        cases = [f"'{level}'" for level in column.levels]
-        tried = np.column_stack(list(column.encode_levels(np.arange(len(cases)))))
-    elif column.kind == "boolean":
-        cases, tried = ["false", "true"], np.array([[0.0], [1.0]])
-    else:
-        above, at = ("just after", "on") if column.kind == "date" else ("just above", "at")
-        sides = [(above, math.nextafter(split.threshold, math.inf)), (at, split.threshold)]
-        sides = [sides[not left]] if crossing else sides * math.isfinite(split.threshold)
-        cases = [f"{word} {format_value(column, split.threshold)}" for word, _ in sides]
-        tried = np.array([value for _, value in sides]).reshape(-1, 1)
-    rows, first = np.tile(values, (len(cases) + 1, 1)), features.index(column.features[0])
-    rows[1:, first : first + tried.shape[1]] = tried
-    own, *actions = assign(rule.root, rows)
-    sentences = []
-    for other in sorted(set(actions) - {own}):
-        those = [case for case, action in zip(cases, actions, strict=True) if action == other]
-        named = " or ".join(those[:6]) + (f" or {len(those) - 6} more" if those[6:] else "")
-        sentences.append(f"Were it {named}, the action would be '{rule.actions[other]}'.")
-    return " ".join(sentences)
+def _lot(rule: Rule, draw: Draw, reached: Ints, position: int) -> Lot | None:
+    leaf, said = rule.ends[reached[position]], []
+    id = draw.ids[position] if draw.ids else str(position + 1)
+    drawn = f"With seed {draw.seed}, {f"id '{id}'" if draw.ids else f'position {id}'} has ticket"
+    chance, ticket, turn = None, None, None
+    if draw.places is not None:
+        turn = int(draw.turns(rule.ends, reached, rule.control)[position])
+        if not turn:
+            return None
+        ticket = int(draw.tickets("place")[position])
+        said.append(
+            f"Places go by priority, and then to the lowest tickets. {drawn} {ticket:,}, which is "
+            f"turn {turn:,} for {draw.places:,} place{'s' * (draw.places != 1)}."
+        )
+        leaf = (turn <= draw.places and offer(leaf, rule.control)) or Leaf(0)
+    if leaf.is_lottery:
+        chance, ticket = leaf.chance, int(draw.tickets(purpose_of(leaf))[position])
+        said.append(
+            f"{_terms(rule, leaf)} {drawn} {ticket:,} of {TICKETS:,}, and those below "
+            f"{winning_tickets(leaf):,} get '{rule.actions[leaf.action]}'."
+        )
+    if said and not draw.ids:
+        said.append("A draw that was made by id must be explained by that id too.")
+    return Lot(chance, draw.seed, id, ticket, turn, " ".join(said)) if said else None

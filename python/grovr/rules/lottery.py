@@ -35,7 +35,7 @@ def tickets(ids: Sequence[str], seed: int, purpose: str) -> Ints:
     def stir(state: Ints, letters: Ints | int) -> Ints:
         base = state + letters
         square = base * base % TICKETS
-        return square * square % TICKETS * base % TICKETS
+        return np.asarray(square * square % TICKETS * base % TICKETS)
 
     state: Ints = np.zeros(1, np.int64)
     for letter in f"{seed}:":

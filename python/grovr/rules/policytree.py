@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from grovr.core.arrays import Floats, TableLike
+from grovr.core.arrays import Floats, TableLike, VectorLike
 from grovr.core.files import PathLike, write_atomically
 from grovr.data.inputs import Rows
-from grovr.rules.nodes import Leaf, Node, splits_of
+from grovr.rules.lottery import Draw, purpose_of, winning_tickets
+from grovr.rules.nodes import Leaf, Node, leaves_of, splits_of
 from grovr.rules.rule import Rule
 from grovr_bridge import Handle, call, hold
 
@@ -43,15 +44,29 @@ def _exported_columns(tree: Rule) -> dict[Filled, str]:
     return columns
 
 
-def r_matrix(tree: Rule, X: TableLike) -> pd.DataFrame:
-    """`X` as the numeric columns, in order, that R's `predict` needs for the exported tree."""
-    matrix, columns = tree.encode(X), _exported_columns(tree)
-    filled = np.column_stack([column.of(matrix) for column in columns])
+def _purposes(tree: Rule) -> list[str]:
+    return list(dict.fromkeys(purpose_of(leaf) for leaf in tree.ends if leaf.is_lottery))
+
+
+def _names(tree: Rule) -> list[str]:
+    return [*_exported_columns(tree).values(), *(f"({p} ticket)" for p in _purposes(tree))]
+
+
+def r_matrix(
+    tree: Rule, X: TableLike, *, seed: int = 1, draw_by: VectorLike | None = None
+) -> pd.DataFrame:
+    """`X` as the numeric columns, in order, that R's `predict` needs for the exported tree.
+
+    policytree has no lotteries, so each is a split on a last column of tickets, drawn here.
+    """
+    matrix, columns, draw = tree.encode(X), _exported_columns(tree), Draw.of(X, draw_by, seed, None)
+    tickets = [draw.tickets(purpose) * 1.0 for purpose in _purposes(tree)]
+    filled = np.column_stack([*(column.of(matrix) for column in columns), *tickets])
     for split in splits_of(tree.root):
         if Filled(split.feature, split.missing_left) not in columns:
             # No one filling is right for both splits. R refuses the NaN rather than misroute it.
             filled[:, split.feature] = matrix[:, split.feature]
-    return pd.DataFrame(filled, index=Rows.of(X).index, columns=list(columns.values()))
+    return pd.DataFrame(filled, index=Rows.of(X).index, columns=_names(tree))
 
 
 def _export(tree: Rule) -> Handle:
@@ -60,16 +75,22 @@ def _export(tree: Rule) -> Handle:
     queue: list[Node] = [tree.root]
     array: list[list[float]] = []
     for node in queue:
+        if isinstance(node, Leaf) and node.is_lottery:
+            column = len(columns) + _purposes(tree).index(purpose_of(node))
+            array.append([column + 1, winning_tickets(node) - 1, len(queue) + 1, len(queue) + 2])
+            queue += [Leaf(node.action), Leaf(node.otherwise)]
+            continue
         if isinstance(node, Leaf):
-            array.append([LEAF, node.action + 1, 0, 0])
+            array.append([LEAF, (node.action if node.chance else node.otherwise) + 1, 0, 0])
             continue
         position = positions.get(Filled(node.feature, node.missing_left), node.feature)
         # A split that only sets missing values apart must not take +inf to the left.
         threshold = node.threshold if node.missing_left else min(node.threshold, sys.float_info.max)
         array.append([position + 1, threshold, len(queue) + 1, len(queue) + 2])
         queue += [node.left, node.right]
-    actions, names = [str(action) for action in tree.actions], list(columns.values())
-    return hold("policytree.R::as_policy_tree", np.array(array), tree.depth, actions, names)
+    actions = [str(action) for action in tree.actions]
+    depth = max(len(path) + leaf.is_lottery for leaf, path in leaves_of(tree.root))
+    return hold("policytree.R::as_policy_tree", np.array(array), depth, actions, _names(tree))
 
 
 def to_r(tree: Rule) -> Any:

@@ -63,9 +63,21 @@ class Rule(Result):
         features = self.encoding.features
         return list(dict.fromkeys(features[s.feature].column.name for s in splits_of(self.root)))
 
+    def columns_of(self, X: TableLike) -> dict[str, pd.Series]:
+        """The table's columns that the rule reads, under the rule's names for them."""
+        return self.encoding.match(X, only=set(self.variables))
+
+    @property
+    def cutoffs(self) -> dict[str, list[float]]:
+        """The thresholds on each column that the rule reads."""
+        cutoffs: dict[str, list[float]] = {name: [] for name in self.variables}
+        for split in splits_of(self.root):
+            cutoffs[self.encoding.features[split.feature].column.name].append(split.threshold)
+        return cutoffs
+
     def encode(self, X: TableLike) -> Floats:
         """The matrix that the nodes split on. Only the rule's own columns are needed."""
-        return self.encoding.transform(X, only=set(self.variables))
+        return self.encoding.transform(X, only=set(self.variables), cutoffs=self.cutoffs)
 
     def chances(self, X: TableLike) -> pd.DataFrame:
         """Each row's chance of each action. Columns are matched by name."""
@@ -149,5 +161,7 @@ class Rule(Result):
 
     def over(self, encoding: Encoding) -> Self:
         """The same rule over another encoding, which must hold the columns that it reads."""
-        root = renumber(self.root, lambda i: encoding.features.index(self.encoding.features[i]))
+        ours = self.encoding.features
+        positions = {(f.column.name, f.level): i for i, f in enumerate(encoding.features)}
+        root = renumber(self.root, lambda i: positions[ours[i].column.name, ours[i].level])
         return replace(self, root=root, encoding=encoding)

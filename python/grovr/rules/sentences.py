@@ -20,7 +20,7 @@ def describe_leaf(leaf: Leaf, names: Sequence[object]) -> str:
     """What a leaf's rows get."""
     action, otherwise = names[leaf.action], names[leaf.otherwise]
     if leaf.is_lottery:
-        return f"{action} for {format_chance(leaf.chance)} by lottery, else {otherwise}"
+        return f"{action} by lottery ({format_chance(leaf.chance)}), else {otherwise}"
     if leaf.chance == 0 and leaf.action != leaf.otherwise:
         return f"{otherwise}, or {action} if places are left"
     return str(action)

@@ -12,7 +12,6 @@ import pandas as pd
 from grovr.core.errors import GrovrWarning, InputError
 from grovr.core.files import Json, PathLike, plain, write_json
 from grovr.core.formats import Format
-from grovr.data.encoding import Encoding
 from grovr.rules.apply import apply_rule
 from grovr.rules.explain import explain_rule
 from grovr.rules.nodes import Leaf, Node, Split
@@ -20,6 +19,7 @@ from grovr.rules.plots import plot_tree
 from grovr.rules.policytree import r_matrix, save_rds, to_r
 from grovr.rules.rule import Rule
 from grovr.rules.sentences import describe_leaf
+from grovr.rules.sharing import encoding_from_dict, encoding_to_dict
 from grovr.rules.sql import to_sql
 from grovr.rules.wording import describe_branch
 
@@ -70,13 +70,14 @@ class PolicyTree(Rule):
             return f"<p>{escape(self._heading())}</p>{self.to_frame().to_html()}"
 
     def to_dict(self) -> Json:
+        """The rule as it is saved: without unused columns, or rare levels that it can spare."""
         actions = [a if isinstance(a, str | int | float) else str(a) for a in plain(self.actions)]
         return {
             "format": RULE.number,
             "actions": actions,
             "control_first": self.control_first,
             "root": self._node_to_dict(self.root),
-            "encoding": plain(self.encoding.to_dict()),
+            "encoding": encoding_to_dict(self),
             "engine": self.engine,
             "exact": self.exact,
             "reward": self.reward,
@@ -119,7 +120,7 @@ class PolicyTree(Rule):
             )
 
         try:
-            actions, encoding = tuple(content["actions"]), Encoding.from_dict(content["encoding"])
+            actions, encoding = tuple(content["actions"]), encoding_from_dict(content["encoding"])
             positions = {(f.column.name, f.level): i for i, f in enumerate(encoding.features)}
             fit = (content[key] for key in ("engine", "exact", "reward", "bound"))
             first = bool(content.get("control_first"))
