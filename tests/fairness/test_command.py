@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -46,6 +47,7 @@ def test_the_command_gives_pythons_figures_and_starts_no_r(audit):
         rule, Gamma, groups, X=X, reference={"ethnicity": "C"}, **design
     )
     assert json.loads(printed) == expected.to_dict() | {"frontiers": {}}
+    assert Path("table.csv").stat().st_mode & 0o077 == 0
     assert len(pd.read_csv("table.csv")) == len(expected.to_frame())
 
 
@@ -63,7 +65,7 @@ def test_fitted_scores_recover_the_effect_and_observed_treatment_is_not_taken_at
     assert overall["benefit"]["estimate"] == pytest.approx(1, abs=0.25)
     assert overall["gain"]["estimate"] == pytest.approx(overall["benefit"]["estimate"] / 2)
     assert overall["gain_over_current"]["estimate"] == 0
-    assert "Left out 5 of 1,200 rows, which lack 'y'" in run.stderr
+    assert "Left out 5 of 1,200 rows" in run.stderr
 
 
 def test_a_rule_with_covariates_gets_the_cost_of_closing_its_gap(audit):
@@ -78,10 +80,11 @@ def test_closing_a_gap_costs_value_when_benefit_follows_the_proxy():
     frontier = grovr.cost_of_closing_gap(
         rule, X[["noise", "deprivation"]], scores, groups.ethnicity, lower_is_better=True
     )
-    tight, *_, uncapped, own = frontier.points
+    tight, *_, loose, own = frontier.points
     assert tight["gap_train"] <= 0.02 < 0.2 < own["gap"]
-    assert tight["change"]["ci_high"] < 0
-    assert uncapped["change"]["estimate"] == pytest.approx(0, abs=0.02)
+    assert tight["change"]["ci_high"] < loose["change"]["ci_low"] < 0
+    # With no cap the rule is found again, but for a handful whom its figures would give away.
+    assert (loose["cap"], frontier.withheld) == (0.2, 1)
     assert own["gain"]["estimate"] == pytest.approx(own["share_treated"])
 
 

@@ -14,6 +14,7 @@ from grovr.cli.options import (
     number_or_column,
     reads_tables,
 )
+from grovr.cli.rule import ALLOW_MISSING, UNRECOMMENDED
 from grovr.core.files import Json, to_json
 
 if TYPE_CHECKING:
@@ -35,6 +36,8 @@ def _bands(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -
 @click.argument("data")
 @click.option("--protected", type=COMMA_LIST, required=True, help="The attributes to audit.")
 @click.option("--rule", metavar="FILE", help="Audit a saved rule.")
+@UNRECOMMENDED
+@ALLOW_MISSING
 @click.option("--decision", metavar="COL", help="Or audit a column of decisions or chances.")
 @click.option("--priority", metavar="COL", help="Or audit a ranking, with --share.")
 @click.option("--share", type=float, help="The share treated: of a ranking, or a rule's budget.")
@@ -63,8 +66,8 @@ def audit(data: str, model: "Model", read: Read, emit: Emit, **options: Any) -> 
 
     Use rows that played no part in choosing the allocation. Without --scores, a causal forest in
     R fits them. With --covariates, proxies are looked for behind any allocation, and a rule is
-    compared with the best rules that close its gap in treatment. --json withholds groups of under
-    ten rows; the table in --out has them all.
+    compared with the best rules that close its gap in treatment. What is printed holds nothing
+    about fewer than ten people. The table in --out has every group, and only you can read it.
 
     \b
     Examples:

@@ -26,7 +26,9 @@ def audit_file(
 ) -> tuple[FairnessAudit, dict[str, Json]]:
     """The audit, and for a rule with covariates the cost of closing each attribute's gap."""
     _check_choices(model, options)
-    tree = open_rule(options["rule"], out) if options["rule"] else None
+    tree = options["rule"] and open_rule(
+        options["rule"], out, unrecommended=options["unrecommended"]
+    )
     asked = [*options["protected"], *(tree.variables if tree else ())]
     needs = [*model.names, *asked, *(options["scores"] or ())]
     needs += [options[name] for name in ALLOCATING if isinstance(options[name], str)]
@@ -55,7 +57,7 @@ def audit_file(
     X = frame[covariates] if covariates else None
     if tree:  # Read as `grovr apply` reads them, and with its warnings.
         X = rule_columns(tree, table).loc[frame.index]
-        tree.apply(X)
+        tree.apply(X, allow_missing=options["allow_missing"])
     bands = {find(groups, name): cuts for name, cuts in options["bands"].items()}
     result = audit_fairness(
         tree or given("decision" if options["priority"] is None else "priority"),
@@ -75,6 +77,7 @@ def audit_file(
         from grovr.fairness.tradeoff import cost_of_closing_gap  # It loads numba.
 
         X = X.join(frame[[name for name in covariates if name not in select(frame, asked)]])
+        X.attrs = frame.attrs
         for name in groups.columns:
             labels = group_labels(groups[name], bands=bands.get(name))
             try:
@@ -84,7 +87,7 @@ def audit_file(
             except InputError as error:  # The audit itself still stands.
                 warnings.warn(f"No capped rules by {name}: {error}", GrovrWarning, stacklevel=2)
     if out:
-        write_table(result.to_frame(), out)
+        write_table(result.to_frame(), out, private=True)
     return result, frontiers
 
 
@@ -96,7 +99,7 @@ def _check_choices(model: Model, options: Json) -> None:
     fitting = [model.treatment, model.outcome]
     if any(fitting) if options["scores"] else not (all(fitting) and model.covariates):
         raise InputError(
-            "Give either --scores CONTROL,TREATED, or --treatment, --outcome and --covariates to "
+            "Give either --scores for each arm, or --treatment, --outcome and --covariates to "
             "fit them."
         )
 
@@ -112,6 +115,9 @@ def _fit_scores(
     for name in (*asked, *(column for k, column in named.items() if k not in observed)):
         prepared.known_before(name)
     forest = prepared.grow()
-    filled = ["propensity", *observed, *["current"] * (options["current"] is None)]
+    filled = [
+        "propensity",
+        *observed,
+    ]
     scores = forest.double_robust_scores(engine="native")
     return prepared.frame, scores, options | dict.fromkeys(filled, forest.w_hat)

@@ -1,27 +1,25 @@
 """What an allocation does for each group, and how each compares with a reference group."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from grovr.core.arrays import Bools, Floats
-from grovr.core.estimate import Sample, Statistic
+from grovr.core.arrays import Bools
+from grovr.core.estimate import Statistic
 from grovr.core.files import Json
 from grovr.core.limits import FEWEST_PUBLISHED
-from grovr.core.overlap import assess_overlap
-from grovr.core.scores import Scores
 from grovr.data.groups import Grouping
+from grovr.fairness.evidence import Evidence
 from grovr.fairness.intervals import (
     Interval,
     compare_shares,
-    mean_of_part,
     share_interval,
     simultaneous,
     t_interval,
 )
 
-FEWEST_RELIABLE = 30
-FEWEST_CLUSTERS = 10
+type Figures = dict[str, Interval]
 
 SHARES = ("share_treated", "share_current", "share_missing_input")
 # The figure whose difference from the reference group is each gap.
@@ -33,116 +31,101 @@ GAPS = {
     "gap_change": "change",
     "gap_change_current": "change_current",
 }
+SAME_UNDER_ANY_RULE = ("benefit", "outcome_none", "outcome_current")
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """Everything known about each audited row."""
+class Means:
+    """One group's statistics, before they are given intervals."""
 
-    scores: Scores
-    action: Floats
-    current: Floats | None
-    propensity: Floats | None
-    missing_input: Bools | None
+    evidence: Evidence
+    shares: dict[str, Statistic]
+    means: dict[str, Statistic]
+    learning_variance: float
 
-    @property
-    def sample(self) -> Sample:
-        return self.scores.sample
+    @classmethod
+    def of(cls, evidence: Evidence, within: Bools) -> "Means":
+        means = evidence.means(within)
+        added = evidence.learning_variance(means["gain"], within)
+        return cls(evidence, evidence.shares(within), means, added)
 
-    def means(self, within: Bools) -> dict[str, Statistic]:
-        sample, action = self.sample, self.action
-        control, benefit = self.scores.values[:, 0], self.scores.benefits[:, 1]
-        effect = self.scores.values[:, 1] - control
-        means = {
-            "share_treated": sample.mean(action, within),
-            "benefit": sample.mean(benefit, within),
-            "gain": mean_of_part(sample, action, benefit, within),
-            "forgone": mean_of_part(sample, 1 - action, benefit, within),
-            "outcome_none": sample.mean(control, within),
-            "outcome_rule": sample.mean(control + action * effect, within),
-            "change": mean_of_part(sample, action, effect, within),
-        }
-        if (current := self.current) is not None:
-            means |= {
-                "share_current": sample.mean(current, within),
-                "gain_over_current": mean_of_part(sample, action - current, benefit, within),
-                "outcome_current": sample.mean(control + current * effect, within),
-                "change_current": mean_of_part(sample, action - current, effect, within),
-            }
-        if self.missing_input is not None:
-            means["share_missing_input"] = sample.mean(self.missing_input, within)
-        return means
+    def _added(self, name: str) -> float:
+        return 0.0 if name in SAME_UNDER_ANY_RULE else self.learning_variance
 
-    def intervals(self, means: dict[str, Statistic], level: float) -> dict[str, Interval]:
-        return {
-            name: (share_interval if name in SHARES else t_interval)(self.sample, mean, level)
-            for name, mean in means.items()
+    def figures(self, level: float) -> Figures:
+        people, sample = self.evidence.people, self.evidence.scores.sample
+        shares = {name: share_interval(people, share, level) for name, share in self.shares.items()}
+        return shares | {
+            name: t_interval(sample, mean, level, self._added(name))
+            for name, mean in self.means.items()
         }
 
-    def _overlaps_poorly(self, within: Bools) -> bool:
-        if self.propensity is None:
-            return False
-        # A group's odds are extreme against the whole sample's, not against its own.
-        usual = np.full(within.sum(), self.sample.average(self.propensity))
-        overlap = assess_overlap(self.sample.take(within), usual, self.propensity[within])
-        return bool(overlap["poor"])
-
-    def doubts(self, within: Bools) -> tuple[str, ...]:
-        """The reasons to distrust the figures of these rows."""
-        group = self.sample.take(within)
-        in_clusters = np.bincount(group.clusters, group.weights)
-        clustered = np.count_nonzero(in_clusters) < within.sum()
-        doubts = {
-            "small": _effective_count(group.weights) < FEWEST_RELIABLE,
-            "few_clusters": clustered and _effective_count(in_clusters) < FEWEST_CLUSTERS,
-            "poor_overlap": self._overlaps_poorly(within),
+    def gaps(self, base: "Means", level: float) -> Figures:
+        people, sample = self.evidence.people, self.evidence.scores.sample
+        treated = self.shares["share_treated"], base.shares["share_treated"]
+        gap, ratio = compare_shares(people, *treated, level)
+        return {"share_gap": gap, "share_ratio": ratio} | {
+            gap: t_interval(
+                sample,
+                self.means[name] - base.means[name],
+                level,
+                self._added(name) + base._added(name),
+            )
+            for gap, name in GAPS.items()
+            if name in self.means
         }
-        return tuple(name for name, holds in doubts.items() if holds)
 
 
-def _effective_count(weights: Floats) -> float:
-    return round(float(weights.sum() ** 2 / (weights**2).sum()), 6)
+def named(figures: Figures, arms: Sequence[str]) -> Figures:
+    """The figures with each arm's share under the arm's own name."""
+    names = {f"arm {position}": f"share_arm {arm}" for position, arm in enumerate(arms)}
+    return {names.get(name, name): figure for name, figure in figures.items()}
+
+
+def figures_to_dict(figures: Figures, arms: Sequence[str]) -> Json:
+    content: Json = {name: figure.to_dict() for name, figure in figures.items()}
+    if "arm 0" in content:
+        content["share_arms"] = {arm: content.pop(f"arm {i}") for i, arm in enumerate(arms)}
+    return content
 
 
 @dataclass(frozen=True)
 class Group:
-    """One group's figures. `share` is its weighted share of all rows."""
+    """One group's figures. `share` is its weighted share of all rows.
+
+    `few` is "treated" or "untreated" when the share treated is withheld because so few are.
+    """
 
     label: str
     n: int
     share: float
     flags: tuple[str, ...]
-    figures: dict[str, Interval]
+    figures: Figures
+    few: str | None = None
 
-    def to_dict(self) -> Json:
+    def to_dict(self, arms: Sequence[str]) -> Json:
         about = {"group": self.label, "n": self.n, "share": self.share, "flags": self.flags}
-        return about | {name: figure.to_dict() for name, figure in self.figures.items()}
+        return about | {"few": self.few} | figures_to_dict(self.figures, arms)
 
 
 def audit_groups(
     evidence: Evidence, grouping: Grouping, reference: int, level: float
 ) -> tuple[Group, ...]:
     """Each figure's intervals hold together, at `level`, over the groups that have intervals."""
-    sample, sizes = evidence.sample, np.bincount(grouping.codes)
+    sizes = np.bincount(grouping.codes)
     family = int((sizes >= FEWEST_PUBLISHED).sum())
     each, each_gap = simultaneous(level, family), simultaneous(level, family - 1)
-    base = evidence.means(grouping.codes == reference)
+    base = Means.of(evidence, grouping.codes == reference)
     groups = []
     for code, label in enumerate(grouping.labels):
         within = grouping.codes == code
-        means = base if code == reference else evidence.means(within)
-        figures = evidence.intervals(means, each)
-        if code != reference:
-            figures["share_gap"], figures["share_ratio"] = compare_shares(
-                sample, means["share_treated"], base["share_treated"], each_gap
-            )
-            figures |= {
-                gap: t_interval(sample, means[name] - base[name], each_gap)
-                for gap, name in GAPS.items()
-                if name in means
-            }
+        if code == reference:
+            figures = base.figures(each)
+        else:
+            means = Means.of(evidence, within)
+            figures = means.figures(each) | means.gaps(base, each_gap)
         if sizes[code] < FEWEST_PUBLISHED:
             figures = {name: Interval(figure.estimate) for name, figure in figures.items()}
-        share, flags = sample.average(within), evidence.doubts(within)
+        share, flags = evidence.people.average(within), evidence.doubts(within)
         groups.append(Group(label, int(sizes[code]), share, flags, figures))
     return tuple(groups)

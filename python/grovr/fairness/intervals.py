@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
-from grovr.core.arrays import Bools, Floats
+from grovr.core.arrays import Floats
 from grovr.core.estimate import Estimate, Sample, Statistic
 
 
@@ -27,17 +27,13 @@ def simultaneous(level: float, comparisons: int) -> float:
     return float(level ** (1 / max(comparisons, 1)))
 
 
-def mean_of_part(sample: Sample, part: Floats, values: Floats, within: Bools) -> Statistic:
-    """The mean of `part`·`values`. Rows whose part is zero add no degrees of freedom."""
-    mean = sample.mean(part * values, within)
-    mass = np.bincount(sample.clusters, sample.weights * within * np.abs(part))
-    if not mass.any():
-        return mean
-    return replace(mean, df=min(mean.df, float(mass.sum() ** 2 / (mass**2).sum())))
-
-
-def t_interval(sample: Sample, statistic: Statistic, level: float) -> Interval:
-    return Interval(**sample.estimate(statistic).to_dict(level))
+def t_interval(sample: Sample, statistic: Statistic, level: float, added: float = 0) -> Interval:
+    """`added` is variance that the statistic's influence does not show."""
+    estimate = sample.estimate(statistic)
+    if added:
+        estimate = replace(estimate, std_err=math.sqrt(estimate.std_err**2 + added))
+    figures = estimate.to_dict(level)
+    return Interval(*(figures[name] for name in ("estimate", "std_err", "ci_low", "ci_high")))
 
 
 def share_interval(sample: Sample, share: Statistic, level: float) -> Interval:

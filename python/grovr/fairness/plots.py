@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from grovr.core.checks import check_choice
 from grovr.core.files import Json
+from grovr.display.phrases import known
 from grovr.display.plotting import as_percent, axes, draw_interval, label, label_rows, zero_line
 from grovr.fairness.figures import SHARES
 
@@ -50,7 +51,7 @@ def plot_groups(
     for row, ((_, group), tick) in enumerate(zip(rows, ax.get_yticklabels(), strict=False)):
         if group is None:
             tick.set_fontweight("bold")
-        elif figure in group:
+        elif figure in group and known(group[figure]["estimate"]):
             draw_interval(ax, row, group[figure], mfc="white" if group["flags"] else None)
     if figure in SHARES:
         ax.set_xlim(-0.02, 1.02)

@@ -71,6 +71,10 @@ def surrogate_questions(
         ends = np.flatnonzero((ordered[:-1] != ordered[1:]) & ~np.isnan(ordered[:-1]))
         left, covariance = (np.cumsum(x[order])[ends] for x in (shares, shares * centred))
         correlation = np.abs(covariance) / np.sqrt(np.maximum(left * (1 - left), 1e-12) * variance)
+        # A split that sets a handful apart would name their level, or their value.
+        correlation *= np.minimum(ends + 1, len(values) - ends - 1) >= FEWEST_PUBLISHED
+        if encoding.features[position].level in encoding.features[position].column.rare:
+            continue
         if correlation.max(initial=0) >= WEAKEST_SURROGATE:
             threshold = float(ordered[ends[correlation.argmax()]])
             found.append((correlation.max(), Split(position, threshold, False, Leaf(0), Leaf(1))))
@@ -90,8 +94,10 @@ class Association:
 
     `shares` holds each group's share that meets the condition. `gap` is that of `group` less that
     of `reference`, the clearest such difference. `strength` is Cramér's V, less its chance level.
+    `favours` is whichever of the two meets it more often, which may be said when the gap may not.
     """
 
+    number: int
     variable: str
     condition: str
     among: str | None
@@ -102,13 +108,14 @@ class Association:
     group: str
     reference: str
     gap: Interval
+    favours: str
 
     def to_dict(self) -> Json:
-        return asdict(self)
+        return {name: value for name, value in asdict(self).items() if name != "number"}
 
 
 def associate(
-    question: Question, sample: Sample, grouping: Grouping, level: float
+    number: int, question: Question, sample: Sample, grouping: Grouping, level: float
 ) -> Association | None:
     """None when fewer than two groups reach the split in numbers."""
     sample, met = sample.take(question.asked), question.met[question.asked]
@@ -133,6 +140,7 @@ def associate(
     explained = np.average((values - overall) ** 2, weights=mass)
     by_chance = (len(present) - 1) * (sample.weights**2).sum() / sample.weights.sum() ** 2
     return Association(
+        number,
         question.variable,
         question.condition,
         question.among,
@@ -143,4 +151,5 @@ def associate(
         grouping.labels[clearest],
         grouping.labels[reference],
         gap,
+        grouping.labels[clearest if gap.estimate > 0 else reference],
     )

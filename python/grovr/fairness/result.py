@@ -1,20 +1,20 @@
 """The audit as an object: its tables, its findings and the part that may be published."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from html import escape
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
 from grovr.core.errors import InputError
 from grovr.core.files import Json, plain
-from grovr.core.limits import FEWEST_PUBLISHED
 from grovr.core.result import Result
 from grovr.display.phrases import confidence
 from grovr.fairness import wording
-from grovr.fairness.figures import Group
-from grovr.fairness.intervals import Interval
+from grovr.fairness.figures import Figures, Group, figures_to_dict, named
 from grovr.fairness.plots import plot_groups
 from grovr.fairness.proxies import Association
 from grovr.fairness.text import audit_text
@@ -25,18 +25,23 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class LeafComposition:
-    """Each group's weighted share of one leaf."""
+    """Each group's weighted share of one leaf, whose rows have this `chance` of its `action`."""
 
     leaf: int
     condition: str
     treated: bool
+    action: str
+    chance: float
     n: int
     shares: dict[str, float]
 
 
 @dataclass(frozen=True)
 class AttributeAudit:
-    """The audit of one attribute or intersection. Gaps are each group less `reference`."""
+    """The audit of one attribute or intersection. Gaps are each group less `reference`.
+
+    In what is published, `pooled` groups are counted with others, and `withheld` ones left out.
+    """
 
     name: str
     columns: tuple[str, ...]
@@ -44,24 +49,22 @@ class AttributeAudit:
     groups: tuple[Group, ...]
     splits: tuple[Association, ...]
     leaves: tuple[LeafComposition, ...]
+    pooled: int = 0
+    withheld: int = 0
 
-    def to_dict(self) -> Json:
-        shown = [group for group in self.groups if group.n >= FEWEST_PUBLISHED]
-        shares = [group.figures["share_treated"].estimate for group in shown]
-        leaves = [
-            vars(leaf) | {"shares": {group.label: leaf.shares[group.label] for group in shown}}
-            for leaf in self.leaves
-            if leaf.n >= FEWEST_PUBLISHED
-        ]
+    def to_dict(self, arms: Sequence[str]) -> Json:
+        shares = np.array([group.figures["share_treated"].estimate for group in self.groups])
+        shown = any(group.label == self.reference for group in self.groups)
         return {
             "name": self.name,
             "columns": self.columns,
             "reference": self.reference if shown else None,
-            "withheld": len(self.groups) - len(shown),
-            "largest_gap": max(shares) - min(shares) if len(shares) > 1 else None,
-            "groups": [group.to_dict() for group in shown],
+            "withheld": self.pooled + self.withheld,
+            "pooled": self.pooled,
+            "largest_gap": np.ptp(shares) if len(shares) > 1 else None,
+            "groups": [group.to_dict(arms) for group in self.groups],
             "splits": [split.to_dict() for split in self.splits],
-            "leaves": leaves,
+            "leaves": [asdict(leaf) for leaf in self.leaves],
         }
 
 
@@ -70,14 +73,21 @@ class FairnessAudit(Result):
     """What an allocation does for each group, with simultaneous intervals. It gives no pass mark.
 
     `audit["sex"]` is one attribute's audit. `rule` is who is treated, in words, when it is known.
+    `usual_arm` is the treatment that `benefit` and `forgone` are about. The attributes and tables
+    hold every group, and are for the data's owner. What prints, plots and `to_dict` gives is
+    `published`, in which nothing rests on fewer than ten people.
     """
 
     level: float
     n: int
     lower_is_better: bool
+    arms: tuple[str, ...]
+    usual_arm: str
     rule: str | None
-    overall: dict[str, Interval]
+    instruction: str | None
+    overall: Figures
     attributes: tuple[AttributeAudit, ...]
+    published: tuple[Figures, tuple[AttributeAudit, ...]]
     notes: tuple[str, ...] = ()
 
     def __getitem__(self, name: str) -> AttributeAudit:
@@ -92,7 +102,7 @@ class FairnessAudit(Result):
         """A row for each group and a column for each figure's estimate."""
         rows = [
             {"attribute": attribute.name, "group": group.label, "n": group.n}
-            | {name: figure.estimate for name, figure in group.figures.items()}
+            | {name: figure.estimate for name, figure in named(group.figures, self.arms).items()}
             | {"flags": " ".join(group.flags)}
             for attribute in self.attributes
             for group in attribute.groups
@@ -119,27 +129,21 @@ class FairnessAudit(Result):
             | {"reference": attribute.reference, "flags": " ".join(group.flags)}
             for attribute in self.attributes
             for group in attribute.groups
-            for name, figure in group.figures.items()
+            for name, figure in named(group.figures, self.arms).items()
         ]
         return pd.DataFrame(rows).set_index(["attribute", "group", "figure"])
 
     def to_dict(self) -> Json:
-        """The figures and findings as plain JSON, without any group of under ten rows."""
-        overall = self.overall if self.n >= FEWEST_PUBLISHED else {}
+        """The figures and findings that may be published, as plain JSON."""
+        overall, attributes = self.published
+        about = ("level", "n", "lower_is_better", "arms", "usual_arm", "rule", "instruction")
         audit: Json = plain(
-            {
-                "level": self.level,
-                "n": self.n,
-                "lower_is_better": self.lower_is_better,
-                "rule": self.rule,
-                "overall": {name: figure.to_dict() for name, figure in overall.items()},
-                "attributes": [attribute.to_dict() for attribute in self.attributes],
-            }
+            {name: getattr(self, name) for name in about}
+            | {"overall": figures_to_dict(overall, self.arms)}
+            | {"attributes": [attribute.to_dict(self.arms) for attribute in attributes]}
         )
         for attribute in audit["attributes"]:
-            attribute["findings"] = wording.answer(
-                attribute, surrogate=self.rule is None, lower_is_better=self.lower_is_better
-            )
+            attribute["findings"] = wording.answer(attribute, audit)
         doubts = [doubt for a in audit["attributes"] for doubt in wording.doubts(a)]
         return audit | {"contest": wording.contest(audit), "warnings": [*doubts, *self.notes]}
 

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterator
 
 from grovr.core.files import Json
-from grovr.display.phrases import instruction, interval, percent, points
+from grovr.display.phrases import count, instruction, interval, percent, points
 from grovr.fairness.wording import CAUTION, QUESTIONS, closing_cost
 
 WIDTH = 100
@@ -23,18 +23,25 @@ def aligned(rows: list[list[str]], indent: int = 2) -> Iterator[str]:
         yield "  ".join([" " * indent + first.ljust(widths[0]), *cells]).rstrip()
 
 
+def _shares(group: Json) -> Json:
+    """The share treated, or the share given each of several treatments."""
+    return dict([*group.get("share_arms", {}).items()][1:]) or {"treated": group["share_treated"]}
+
+
 def _attribute_lines(attribute: Json) -> Iterator[str]:
     yield f"\n{attribute['name']}"
     rows = [
         [
             group["group"] + " *" * bool(group["flags"]),
             f"{group['n']:,}",
-            percent(group["share_treated"]["estimate"]),
+            *(percent(share["estimate"]) for share in _shares(group).values()),
             *(interval(group[figure]) for figure in ("gain", "forgone")),
         ]
         for group in attribute["groups"]
     ]
-    yield from aligned([["group", "rows", "treated", "gain", "gain forgone"], *rows])
+    if rows:
+        header = ["group", "rows", *_shares(attribute["groups"][0]), "gain", "gain forgone"]
+        yield from aligned([header, *rows])
     for question, sentences in attribute["findings"].items():
         if sentences:
             yield f"  {QUESTIONS[question]}"
@@ -56,5 +63,9 @@ def frontier_text(frontier: Json) -> str:
     for point in capped:
         cap = "No cap" if point["cap"] >= 1 else f"Cap of {points(point['cap'])} points"
         figures = f"gap {points(point['gap'])}, change in gain {interval(point['change'])}"
-        lines.append(wrap(f"{cap}: {figures}. {instruction(point['rule'])}", 4))
+        rule = point.get("instruction") or instruction(point["rule"])
+        lines.append(wrap(f"{cap}: {figures}. {rule}", 4))
+    if withheld := frontier.get("withheld"):
+        alike = f"{count(withheld, 'cap')} left out: the rule is all but the same as another here."
+        lines.append(wrap(alike, 4))
     return "\n".join(lines)

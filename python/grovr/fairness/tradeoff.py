@@ -2,19 +2,16 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from grovr.core.arrays import TableLike, VectorLike
 from grovr.core.errors import InputError
-from grovr.core.files import Json
 from grovr.core.scores import Scores
 from grovr.data.encoding import Encoding
-from grovr.data.inputs import Rows, has_column_names
-from grovr.data.scores import as_scores
-from grovr.fairness.allocation import in_arms_of
-from grovr.policy.frontier import GAPS, Frontier, gap_frontier
+from grovr.fairness.inputs import Cost, aligned, read_scores
+from grovr.policy import GAPS, Frontier, PolicySettings, Problem, gap_frontier_of, too_few
 from grovr.policy.groups import gap_groups
-from grovr.policy.learn import held_out_rows, too_few
-from grovr.policy.problem import Problem
-from grovr.policy.settings import PolicySettings
+from grovr.rules.allocation import in_arms_of
 from grovr.rules.tree import PolicyTree
 
 
@@ -27,7 +24,8 @@ def cost_of_closing_gap(
     control: object = None,
     clusters: VectorLike | None = None,
     sample_weights: VectorLike | None = None,
-    cost: VectorLike | float = 0.0,
+    enrolled: VectorLike | None = None,
+    cost: Cost = 0.0,
     lower_is_better: bool = False,
     caps: Sequence[float] = (*GAPS[:-1], 1.0),
     max_share: float | None = None,
@@ -35,27 +33,35 @@ def cost_of_closing_gap(
 ) -> Frontier:
     """Estimate the change in gain from replacing `tree` by the best rule under each cap on the gap.
 
-    Capped rules of the tree's depth (at most 2) are learnt from the columns of `X` on half of the
-    rows, and paired against `tree` on the other half. They have less to learn from than `tree`
-    may have had, so the cap of 1, which is no cap, shows what refitting alone costs. The other
-    arguments are those of `audit_fairness`; `max_share` is a budget for the capped rules.
+    Capped rules of the tree's depth (at most 2) are learnt from the columns of `X` and judged as
+    `learn_policy` does it, each row by rules that never saw it, and paired against `tree`. They may
+    have less to learn from than `tree` had, so the cap of 1, which is no cap, shows what refitting
+    alone costs. `max_share` is their budget: by default none, or the tree's own share if it was
+    learnt under one. The other arguments are those of `audit_fairness`.
     """
-    rows = Rows.of(Gamma.values if isinstance(Gamma, Scores) else Gamma)
-    design: Json = {"clusters": clusters, "sample_weights": sample_weights, "cost": cost}
-    scores = as_scores(rows, Gamma, control=control, lower_is_better=lower_is_better, **design)
-    tree, sample = in_arms_of(tree, scores.arms), scores.sample
-    settings = PolicySettings(max_share=max_share, seed=seed)
-    test = held_out_rows(sample.clusters, settings)
-    if reason := too_few(sample, test):
-        raise InputError(reason)
-
+    design = {"control": control, "clusters": clusters, "sample_weights": sample_weights}
+    rows, scores = read_scores(Gamma, cost, lower_is_better=lower_is_better, **design)
+    tree, table = in_arms_of(tree, scores.arms), aligned(rows, X)
+    everyone = rows.weights(enrolled, "enrolled")
     # The rule's own columns keep their encoding, so that its thresholds keep their meaning.
-    frame = rows.align_frame(X, "X")
-    table = frame if has_column_names(X) else X
-    own = tuple(column for column in tree.encoding.columns if column.name in tree.variables)
-    others = (column for column in Encoding.fit(table).columns if column.name not in tree.variables)
-    encoding = Encoding((*own, *others)) if has_column_names(X) else tree.encoding
-    matrix, attributes = encoding.transform(table), rows.align_frame(groups, "groups")
-    problem = Problem(matrix, encoding, rows.index, scores, test, settings)
-    name, depth = " × ".join(map(str, attributes.columns)), min(max(tree.depth, 1), 2)
-    return gap_frontier(problem, tree.over(encoding), depth, gap_groups(attributes), name, caps)
+    own = {c.name: c for c in tree.encoding.columns if c.name in tree.variables}
+    encoding = Encoding(tuple(({c.name: c for c in Encoding.fit(table).columns} | own).values()))
+    tree = tree.over(encoding)
+    if max_share is None and any(leaf.priority or leaf.is_lottery for leaf in tree.ends):
+        weights = scores.sample.weights if everyone is None else everyone
+        untreated = np.average(tree.chances(table).to_numpy()[:, 0], weights=weights)
+        max_share = round(1 - float(untreated), 9)
+    settings = PolicySettings(
+        max_share=max_share,
+        depth=1 if tree.depth < 2 else 2,
+        depth_threshold=None,
+        test_share=None,
+        seed=seed,
+    )
+    if reason := too_few(scores.sample, settings):
+        raise InputError(reason)
+    matrix = encoding.transform(table, cutoffs=tree.cutoffs)
+    problem = Problem(matrix, encoding, rows.index, scores, settings, enrolled=everyone)
+    attributes = rows.align_frame(groups, "groups")
+    name = " × ".join(map(str, attributes.columns))
+    return gap_frontier_of(problem, tree, gap_groups(attributes), name, caps)
