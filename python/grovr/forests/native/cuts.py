@@ -12,6 +12,7 @@ from grovr.forests.native.layout import (
     FEWEST_ROWS,
     LABEL,
     LEAST_SPREAD,
+    LISTED,
     RATIO_LABELS,
     SMALL,
     WEIGHT,
@@ -69,7 +70,7 @@ def best_cut(
     """
     slot, mask, width = work.slots[column], work.id_mask, work.width
     table, order, ranks, runs = work.runs, work.order, work.run_ranks, count
-    if work.binned[column]:
+    if work.forms[column] != LISTED:
         runs, mask = _sum_levels(work, ids, count, column), 255
     else:
         entries, own = ahead(lists, slot * count), ahead(work.ranks, slot * work.capacity)

@@ -99,7 +99,7 @@ def _batch_size(problem: Problem, trees: int, threads: int) -> int:
 
 
 def _rounds(problem: Problem, trees: range, threads: int) -> Iterator[list[Task]]:
-    size, columns = _batch_size(problem, len(trees), threads), Columns(problem.covariates)
+    size, columns = _batch_size(problem, len(trees), threads), Columns(problem)
     growers = [Grower(problem, columns, size) for _ in trees[::size][:threads]]
     for firsts in batched(trees[::size], threads):
         yield [

@@ -10,7 +10,7 @@ from grovr.forests.native.leaves import fill_leaves, keep_tree
 from grovr.forests.native.lists import divide_ids, divide_lists, sort_rows
 from grovr.forests.native.records import Pointer, Record, ahead, either
 from grovr.forests.native.sampling import draw_columns, draw_rows
-from grovr.forests.native.screen import EPSILON, bound_columns, mark_rows
+from grovr.forests.native.screen import EPSILON, UNSCREENED, bound_columns, mark_rows
 
 _LARGEST = sys.float_info.max
 # While a node waits: where its ids and lists start, its rows, and which of two buffers holds them.
@@ -82,19 +82,18 @@ def _split(work: Record, ids: Pointer, lists: Pointer, rows: int, tried: int, no
     # Whole labels that are all the same give exactly the same gain at every cut.
     level = work.whole_labels and totals[LABEL] * totals[LABEL] == totals[SQUARE] * rows
     unit = 0.0 if level else mark_rows(work, ids, rows)
-    top, floor, trim = 0, 0.0, 0.0
+    top, floor, trim = -1, 0.0, 0.0
     if unit:
         bound_columns(work, ids, lists, rows, tried)
-        highest = bounds[0]
+        highest = 0.0
         for k in range(tried):
-            top, highest = either(bounds[k] > highest, k, top), max(highest, bounds[k])
-        if not highest:
-            return 0
+            bound = bounds[k] * (bounds[k] != UNSCREENED)
+            top, highest = either(bound > highest, k, top), max(highest, bound)
         # The best gain is nearly always just below the highest bound, so look there first.
         floor, trim = min(base + 0.9 * highest * unit, _LARGEST), 1 - 1e-12
     ceiling = base + 64 * EPSILON * totals[SQUARE]
     best, winner, left = 0.0, -1, 0
-    for turn in range(-1 if unit else 0, tried):
+    for turn in range(-1 if top >= 0 else 0, tried):
         k = top if turn < 0 else turn
         if turn >= 0:
             if unit and (k == winner or not bounds[k] or ceiling + bounds[k] * unit < best):

@@ -97,7 +97,8 @@ def label_node(work: Record, ids: Pointer, count: int) -> bool:
             label = (row[4] - row[5] * effect) / denominator
             events += terms[EVENT]
         weighted, below = row[3] * label, row[7] < mean_z
-        terms[LABEL], terms[SMALL] = weighted, below
+        terms[LABEL] = weighted
+        terms[SMALL] = work.counting[int(below)]  # A plain conversion would become a branch.
         total += weighted
         square += weighted * label
         small += below

@@ -22,6 +22,8 @@ NODE = 4
 # A leaf's means begin with these two, which are both 0 in an empty leaf. The second is otherwise 1.
 MEAN_WEIGHT, FILLED = range(2)
 
-BINNED_LEVELS = 16  # A column with more levels is kept in sorted lists.
+# How a column is screened: along a sorted list, by a histogram, or by a flag for each of its cuts.
+LISTED, BINNED, FLAGGED = range(3)
+BINNED_LEVELS = 16  # A column with more levels is listed.
 STAGED = 64  # Positions of the sorted lists that are screened at a time.
 BLOCK = 1024  # Rows that go down a tree together.

@@ -16,6 +16,8 @@ def new_walker(ranks: Ints) -> Record:
         rows=zeros(np.int32, BLOCK),
         reached=zeros(np.int32, BLOCK),
         moving=zeros(np.int32, BLOCK),
+        places=zeros(np.int32, BLOCK),
+        starts=zeros(np.int64, BLOCK),
     )
 
 
@@ -32,27 +34,27 @@ def _descend(nodes: Pointer, node: int, ranks: Pointer) -> int:
 def walk(walker: Record, nodes: Pointer, root: int, rows: Pointer, count: int) -> None:
     """Put the leaf of each of a block of rows in `walker.reached`.
 
-    Four rows take four steps side by side, without branches, and those that have arrived drop out.
+    Every row takes a step before any takes the next, so that no load waits for another. After every
+    few steps, those that have arrived drop out.
     """
-    reached, moving, ranks, width = walker.reached, walker.moving, walker.ranks, walker.columns
+    places, starts, moving = walker.places, walker.starts, walker.moving
     for i in range(count):
-        reached[i], moving[i] = root, i
+        places[i], starts[i], moving[i] = root, rows[i] * walker.columns, i
+    steps = 4
     while count:
-        for i in range(3):
-            moving[count + i] = moving[count - 1]
-        kept = 0
-        for at in range(0, count, 4):
-            i, j, k, m = moving[at], moving[at + 1], moving[at + 2], moving[at + 3]
-            a, b, c, d = int(reached[i]), int(reached[j]), int(reached[k]), int(reached[m])
-            of_a, of_b = ahead(ranks, rows[i] * width), ahead(ranks, rows[j] * width)
-            of_c, of_d = ahead(ranks, rows[k] * width), ahead(ranks, rows[m] * width)
-            for _ in range(4):
-                a, b = _descend(nodes, a, of_a), _descend(nodes, b, of_b)
-                c, d = _descend(nodes, c, of_c), _descend(nodes, d, of_d)
-            reached[i], reached[j], reached[k], reached[m] = a, b, c, d
-        for at in range(count):
-            i = moving[kept] = moving[at]
-            kept += nodes[reached[i] + SPAN] >= 0
+        for _ in range(steps):
+            for i in range(count):
+                places[i] = _descend(nodes, places[i], ahead(walker.ranks, starts[i]))
+        kept, steps = 0, 3
+        for i in range(count):
+            node, row = _descend(nodes, places[i], ahead(walker.ranks, starts[i])), moving[i]
+            places[kept], starts[kept], moving[kept], walker.reached[row] = (
+                node,
+                starts[i],
+                row,
+                node,
+            )
+            kept += nodes[node + SPAN] >= 0
         count = kept
 
 

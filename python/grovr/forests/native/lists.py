@@ -11,6 +11,7 @@ key are tied, 1 is the key of missing values, and 0 says nothing.
 import numpy as np
 
 from grovr.core.compiled import routine, step
+from grovr.forests.native.layout import LISTED
 from grovr.forests.native.records import Pointer, Record, ahead, count_ones, either
 from grovr.forests.native.vectors import load8, load32, permuted, store
 
@@ -81,7 +82,7 @@ def divide_ids(
 ) -> None:
     """Send a node's ids left and right, and note each one's side for `divide_lists`."""
     column, low, span = node[0], node[1], node[2]
-    binned, slot = work.binned[column], work.slots[column]
+    binned, slot = work.forms[column] != LISTED, work.slots[column]
     codes, ranks = ahead(work.codes, slot), ahead(work.ranks, slot * work.capacity)
     passed = 0
     for i in range(count):

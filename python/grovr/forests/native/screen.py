@@ -18,6 +18,7 @@ import math
 from grovr.core.compiled import routine, step
 from grovr.forests.native.layout import (
     BALANCED_RULE,
+    BINNED,
     FEWEST_ROWS,
     LABEL,
     LEAST_SPREAD,
@@ -32,6 +33,8 @@ from grovr.forests.native.records import Pointer, Record, ahead
 from grovr.forests.native.vectors import (
     Vector,
     as_singles,
+    doubles,
+    four,
     ints,
     lane,
     load4,
@@ -40,10 +43,13 @@ from grovr.forests.native.vectors import (
     singles,
     store,
     transposed,
+    truncated,
     where,
+    widened,
 )
 
 EPSILON = 2.0**-52
+UNSCREENED = 1e100  # Above every finite bound.
 _SCALE = 2.0**30
 _SIGNS = 0x80008000 - 2**32
 
@@ -72,18 +78,20 @@ def mark_rows(work: Record, ids: Pointer, count: int) -> float:
         if count < 2**15:  # Larger counts would not fit, and there the size matters more.
             half, halves = 2**16, work.min_node_size * (2**16 + 1)
             all_halves = count * half - int(node[SMALL]) * (half - 1)
-    total, all_sizes, if_small = 0, 0, min(half, 1) - half
+    by_first = four(scale, weight_scale, 0, min(half, 1) - half if balanced else 0)
+    by_weight = four(-mean * scale, 0, mean_z * mean_z * z_scale, 0)
+    by_z, by_square = four(0, 0, -2 * mean_z * z_scale, 0), four(0, 0, z_scale, 0)
+    offsets, lowest = four(0, -spare, 1, half), truncated(four(1 - 2**31, 0, 1, 0))
+    totals = truncated(doubles(0))
     for i in range(count):
-        terms, marks = ahead(work.terms, ids[i] * work.width), ahead(work.marks, ids[i] * 4)
-        own, size, which = terms[WEIGHT], 1, 0
+        terms = ahead(work.terms, ids[i] * work.width)
+        scaled = load4(terms, 0) * by_first + by_weight * terms[WEIGHT] + offsets
         if balanced:
-            size += int((terms[Z_SQUARED] + mean_z * (mean_z * own - 2 * terms[Z])) * z_scale)
-            which = half + if_small * int(terms[SMALL])
-        light = max(int(own * weight_scale) - spare, 0)
-        marks[0] = int((terms[LABEL] - mean * own) * scale)
-        marks[1], marks[2], marks[3] = light, size, which
-        total += light
-        all_sizes += size
+            scaled += by_z * terms[Z] + by_square * terms[Z_SQUARED]
+        marks = where(truncated(scaled) > lowest, truncated(scaled), lowest)
+        store(work.marks, 4 * ids[i], marks)
+        totals += marks
+    total, all_sizes = lane(totals, 1), lane(totals, 2)
     limits[_SLACK] = count + 2 + int(rounding * math.sqrt(weight * square) * scale)
     limits[_TOTAL], limits[_LEAST_SIZE], limits[_MOST_SIZE] = total, least, all_sizes - least
     limits[_LEAST_HALVES], limits[_MOST_HALVES] = halves, all_halves - halves
@@ -145,16 +153,25 @@ def _screen(work: Record, source: Pointer, count: int, binned: bool, tied: bool)
 def bound_columns(work: Record, ids: Pointer, lists: Pointer, count: int, tried: int) -> None:
     """Fill `work.bounds`, in the order drawn. 0 means that a column has no cut that is allowed."""
     columns, chosen, starts, bins = work.sampler.tried, work.chosen, work.starts, work.bins
-    for binned in range(work.listed == 0, 1 + (work.code_width > 0)):
-        found = 0
+    if work.flag_width:
+        _screen_flags(work, ids, count)
+        for k in range(tried):
+            bound = 0.0
+            for cut in range(work.first_flags[columns[k]], work.first_flags[columns[k] + 1]):
+                bound = max(bound, work.flag_bounds[cut])
+            work.bounds[k] = bound
+    for form in range(work.first_form, work.last_form + 1):
+        found, binned = 0, form == BINNED
         for k in range(tried):
             chosen[found] = k
-            found += work.binned[columns[k]] == binned
+            found += work.forms[columns[k]] == form
         for first in range(0, found, 8):
-            top = tied = 0
+            lanes, top, tied = min(8, found - first), 0, 0
+            if lanes == 1 and not binned:  # Seven idle lanes would cost more than they save.
+                work.bounds[chosen[first]] = UNSCREENED
+                break
             for k in range(8):
-                chosen[first + k] = chosen[min(first + k, found - 1)]
-                column = columns[chosen[first + k]]
+                column = columns[chosen[first + min(k, lanes - 1)]]
                 slot = work.slots[column]
                 starts[k] = slot if binned else slot * count
                 top = max(top, work.levels[column])
@@ -162,21 +179,56 @@ def bound_columns(work: Record, ids: Pointer, lists: Pointer, count: int, tried:
             if binned:
                 for at in range(0, 32 * (top + 1), 8):
                     store(bins, at, ints(0))
-                _add_to_bins(work, ids, count)
+                _add_to_bins(work, ids, count, lanes)
                 # Without missing values, level 0 is empty.
                 bounds = _screen(work, ahead(bins, 32 - 32 * tied), top + tied, True, tied > 0)
             else:
                 bounds = _screen(work, lists, count, False, tied > 0)
-            for k in range(8):
-                work.bounds[chosen[first + k]] = lane(bounds, k)
+            store(work.lane_bounds, 0, bounds)
+            for k in range(lanes):
+                work.bounds[chosen[first + k]] = work.lane_bounds[k]
 
 
 @step
-def _add_to_bins(work: Record, ids: Pointer, count: int) -> None:
-    bins, at = work.bins, work.starts
+def _add_to_bins(work: Record, ids: Pointer, count: int, lanes: int) -> None:
+    bins, at, all_marks, width = work.bins, work.starts, work.marks, work.code_width
+    if lanes <= 4:
+        for k in range(lanes):
+            codes = ahead(work.codes, at[k])
+            for i in range(count):
+                place = 32 * codes[ids[i] * width] + 4 * k
+                store(bins, place, load4(bins, place) + load4(all_marks, 4 * ids[i]))
+        return
     slots = at[0], at[1], at[2], at[3], at[4], at[5], at[6], at[7]
     for i in range(count):
-        marks, codes = load4(work.marks, 4 * ids[i]), ahead(work.codes, ids[i] * work.code_width)
+        marks, codes = load4(all_marks, 4 * ids[i]), ahead(work.codes, ids[i] * width)
         for k in range(8):
             place = 32 * codes[slots[k]] + 4 * k
             store(bins, place, load4(bins, place) + marks)
+
+
+@step
+def _screen_flags(work: Record, ids: Pointer, count: int) -> None:
+    """Bound every cut of the flagged columns. A row's flag is -1 where it goes left."""
+    for first in range(0, work.flag_width, 16):
+        flags = ahead(work.codes, work.flag_start + first)
+        a = b = c = d = e = f = g = h = ints(0)
+        for i in range(count):
+            marks, at = ahead(work.marks, 4 * ids[i]), ids[i] * work.code_width
+            label, weight, size, halves = marks[0], marks[1], marks[2], marks[3]
+            left = widened(load8(flags, at))
+            a, b, c, d = (
+                a + (left & label),
+                b + (left & weight),
+                c + (left & size),
+                d + (left & halves),
+            )
+            left = widened(load8(flags, at + 8))
+            e, f, g, h = (
+                e + (left & label),
+                f + (left & weight),
+                g + (left & size),
+                h + (left & halves),
+            )
+        store(work.flag_bounds, first, _raised(singles(0), work.limits, a, b, c, d))
+        store(work.flag_bounds, first + 8, _raised(singles(0), work.limits, e, f, g, h))

@@ -129,31 +129,56 @@ def where(_: Any, condition: Any, then: Any, otherwise: Any) -> Any:
     return then(condition, then, otherwise), lambda _, code, __, args: code.select(*args)
 
 
-@operation
-def as_singles(_: Any, vector: Any) -> Any:
-    kind = _Vector(types.float32, vector.width)
-    return kind(vector), lambda c, code, _, args: code.sitofp(args[0], c.get_value_type(kind))
+def _converter(element: Any, instruction: str) -> Callable[..., Any]:
+    def convert(_: Any, vector: Any) -> Any:
+        kind = _Vector(element, vector.width)
+
+        def write(context: Any, code: Any, _: Any, args: Any) -> Any:
+            return getattr(code, instruction)(args[0], context.get_value_type(kind))
+
+        return kind(vector), write
+
+    return operation(convert)
+
+
+as_singles = _converter(types.float32, "sitofp")
+truncated = _converter(types.int32, "fptosi")
+widened = _converter(types.int32, "sext")
+
+
+def _call(code: Any, name: str, *args: Any) -> Any:
+    signature = ir.FunctionType(args[0].type, [argument.type for argument in args])
+    return code.call(cgutils.get_or_insert_function(code.module, signature, name), args)
 
 
 @operation
 def magnitude(_: Any, vector: Any) -> Any:
     """The absolute values of 32-bit whole numbers."""
+    name = f"llvm.abs.v{vector.width}i32"
+    return vector(vector), lambda _, code, __, args: _call(code, name, *args, ir.IntType(1)(0))
+
+
+@operation
+def four(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """A vector of these four doubles."""
 
     def write(_: Any, code: Any, __: Any, args: Any) -> Any:
-        kind, flag = args[0].type, ir.IntType(1)
-        signature, name = ir.FunctionType(kind, [kind, flag]), f"llvm.abs.v{vector.width}i32"
-        function = cgutils.get_or_insert_function(code.module, signature, name)
-        return code.call(function, [args[0], flag(0)])
+        vector = ir.VectorType(args[0].type, 4)(None)
+        for position, value in enumerate(args):
+            vector = code.insert_element(vector, value, _INDEX(position))
+        return vector
 
-    return vector(vector), write
+    return _Vector(types.float64, 4)(*[types.float64] * 4), write
 
 
 @operation
 def permuted(_: Any, vector: Any, lanes: Any) -> Any:
-    """vector[lanes]."""
+    """vector[lanes], for eight 32-bit numbers."""
 
-    def write(_: Any, code: Any, __: Any, args: Any) -> Any:
+    def write(context: Any, code: Any, __: Any, args: Any) -> Any:
         result = args[0]
+        if "+avx2" in context.codegen().magic_tuple()[2]:  # LLVM does not find this instruction.
+            return _call(code, "llvm.x86.avx2.permd", *args)
         for position in map(_INDEX, range(vector.width)):
             value = code.extract_element(args[0], code.extract_element(args[1], position))
             result = code.insert_element(result, value, position)

@@ -9,7 +9,10 @@ from grovr.forests.native.grower import grow_trees
 from grovr.forests.native.layout import (
     AS_GIVEN,
     BALANCED_RULE,
+    BINNED,
     BINNED_LEVELS,
+    FLAGGED,
+    LISTED,
     NODE,
     STAGED,
 )
@@ -35,17 +38,35 @@ class Problem:
 
 
 class Columns:
-    """Which columns are binned and which are listed, and each one's slot among its like."""
+    """Each column's form, and its slot among the listed columns or among the others.
 
-    def __init__(self, covariates: Ranked) -> None:
-        self.levels = np.array([len(levels) for levels in covariates.levels], np.int32)
-        self.binned = self.levels <= BINNED_LEVELS
-        self.listed = np.flatnonzero(~self.binned).astype(np.int32)
-        self.slots = np.where(self.binned, self.binned.cumsum(), (~self.binned).cumsum()) - 1
-        self.codes = zeros(np.uint8, len(covariates), -(-int(self.binned.sum()) // 32) * 32)
-        for slot, column in enumerate(np.flatnonzero(self.binned)):
-            self.codes[:, slot] = covariates.ranks[:, column]
-        self.any_missing = not covariates.ranks.all()
+    A row's codes are its ranks in the columns that are not listed, and then its flags.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        ranks, count = problem.covariates.ranks, problem.sampling.columns
+        self.levels = np.array([len(levels) for levels in problem.covariates.levels], np.int32)
+        missing = ~ranks.all(axis=0)
+        cuts = np.maximum((self.levels - 1) * (1 + missing) + missing, 0)
+        # Flags cost a quarter of a histogram, but are summed whether or not their column is drawn.
+        flagged = cuts * count <= 4 * min(problem.sampling.growing.columns_tried(count), count)
+        listed = self.levels > BINNED_LEVELS
+        self.forms = np.select([listed, flagged], [LISTED, FLAGGED], BINNED).astype(np.uint8)
+        self.listed = np.flatnonzero(listed).astype(np.int32)
+        self.slots = (np.where(listed, listed.cumsum(), (~listed).cumsum()) - 1).astype(np.int32)
+        self.any_missing = missing.any()
+        self.first_flags = np.append(0, (cuts * flagged).cumsum()).astype(np.int32)
+        self.flag_start, self.flag_width = count - len(self.listed), int(self.first_flags[-1])
+        self.codes = zeros(np.int8, len(ranks), -(-(self.flag_start + self.flag_width) // 32) * 32)
+        for column in np.flatnonzero(~listed):
+            own = self.codes[:, self.slots[column]] = ranks[:, column].astype(np.int8)
+            if flagged[column]:
+                lefts = [
+                    own <= rank for rank in range(int(not missing[column]), self.levels[column])
+                ]
+                lefts += [left & (own > 0) for left in lefts[1:] if missing[column]]
+                for at, left in enumerate(lefts, self.flag_start + self.first_flags[column]):
+                    self.codes[:, at] = -left.astype(np.int8)
 
 
 class Grower:
@@ -71,8 +92,13 @@ class Grower:
             code_width=columns.codes.shape[1],
             columns=len(columns.levels),
             levels=columns.levels,
-            binned=columns.binned.astype(np.uint8),
-            slots=columns.slots.astype(np.int32),
+            forms=columns.forms,
+            first_form=LISTED if listed else BINNED,
+            last_form=BINNED if BINNED in columns.forms else LISTED,
+            slots=columns.slots,
+            first_flags=columns.first_flags,
+            flag_start=columns.flag_start,
+            flag_width=columns.flag_width,
             listed=listed,
             listed_columns=columns.listed,
             any_missing=columns.any_missing,
@@ -93,7 +119,7 @@ class Grower:
             # A tree's rows, by id.
             capacity=rows,
             ranks=zeros(np.int32, listed, rows),
-            codes=zeros(np.uint8, rows, columns.codes.shape[1]),
+            codes=zeros(np.int8, rows, columns.codes.shape[1]),
             inputs=zeros(np.float64, 0 if fixed else rows, 8),
             terms=zeros(np.float64, rows, width),
             width=width,
@@ -115,6 +141,8 @@ class Grower:
             node=zeros(np.float64, width + 16),
             limits=zeros(np.int32, 8),
             bounds=zeros(np.float64, len(columns.levels)),
+            lane_bounds=zeros(np.float32, 8),
+            flag_bounds=zeros(np.float32, columns.flag_width + 16),
             chosen=zeros(np.int32, len(columns.levels) + 8),
             starts=zeros(np.int64, 8),
             staged_places=zeros(np.int32, STAGED + 4, 8),
@@ -125,7 +153,7 @@ class Grower:
             runs=zeros(np.float64, runs, width),
             run_ranks=zeros(np.int32, runs),
             order=zeros(np.int32, runs + 1),
-            counting=np.arange(rows, dtype=np.int32),
+            counting=np.arange(rows + 1, dtype=np.int32),
             # The tree as it was grown.
             nodes=zeros(np.int32, 2 * rows, NODE),
             waiting=zeros(np.int64, 2 * rows, NODE),
