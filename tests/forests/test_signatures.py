@@ -37,7 +37,7 @@ PAIRS = {
 }
 # The object that a method belongs to, and options for the shape of an R array or list.
 ONLY_IN_R = {"object", "forest", "tree", "...", "drop", "node.id"}
-ONLY_IN_PYTHON = {"self", "treated", "control", "progress"}
+ONLY_IN_PYTHON = {"self", "treated", "control", "engine", "executor", "progress", "by_column"}
 # None stands for these defaults, which R computes.
 COMPUTED = {
     "min(ceiling(sqrt(ncol(X)) + 20), ncol(X))",

@@ -1,9 +1,9 @@
 """What every fitted forest offers."""
 
-import warnings
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -11,20 +11,28 @@ import pandas as pd
 
 from grovr.core.arrays import Floats, Ints, TableLike, VectorLike
 from grovr.core.checks import check_number
-from grovr.core.errors import GrovrWarning, InputError
+from grovr.core.errors import InputError
 from grovr.core.estimate import Sample
 from grovr.core.files import PathLike
 from grovr.core.result import Result
-from grovr.data.encoding import UNSEEN, Encoding
-from grovr.data.inputs import Rows, as_series
+from grovr.data.encoding import Encoding
+from grovr.data.inputs import Rows
+from grovr.forests.compact import CompactForest
+from grovr.forests.engine import NativeTrees
+from grovr.forests.newdata import (
+    NEEDS_GROUPS,
+    TOO_LITTLE,
+    encode_new,
+    importance_table,
+    labelled,
+    prediction_table,
+)
 from grovr.forests.options import R_INTEGER_MAX, checked
 from grovr.forests.plots import plot_importance
-from grovr.forests.safeguards import check_variances
 from grovr.forests.saving import save_forest
+from grovr.forests.subsets import positions_of
 from grovr.forests.tree import ForestTree
-from grovr.io.values import first_rows
 from grovr_bridge import Handle, call, hold
-from grovr_bridge.calls import OWN_FILES
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -33,18 +41,22 @@ if TYPE_CHECKING:
 # The user's names for "outcomes", "arms", "classes" or "regressors", in R's order.
 type Labels = dict[str, list[Hashable]]
 
-TOO_LITTLE = (
-    "For some rows the trees that left them out hold too little to estimate from: too few trees, "
-    "rows or clusters, zero weights, or no variation in the treatment. Raise num_trees, keep "
-    "sample_fraction at or below 0.5, or use more data."
+TREE_FIELDS = (
+    *("_root_nodes", "_child_nodes", "_leaf_samples", "_split_vars", "_split_values"),
+    *("_drawn_samples", "_send_missing_left", "_pv_values"),
+)
+# native.R has copies of these, which reach native trees and grow any helper forests natively.
+WITH_NATIVE_TREES = tuple(
+    f"grf::{name}" for name in ("predict.", "get_scores.", "variable_importance", "split_freq")
 )
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Forest(Result):
-    """A grf forest that lives in R, with the columns, rows and labels that it was fitted on.
+    """A grf forest, with the columns, rows and labels that it was fitted on.
 
-    It pickles. Used in a `with` block, it frees its memory at the end.
+    `handle` is its R object. If the trees are `native`, that object lacks them until `r` or `save`
+    needs them. It pickles. Used in a `with` block, it frees its memory at the end.
     """
 
     kind: ClassVar[str]
@@ -55,11 +67,17 @@ class Forest(Result):
     index: pd.Index
     labels: Labels
     seed: int
+    native: NativeTrees | None = None
+
+    @property
+    def engine(self) -> str:
+        """What grew the trees: "native" or "r"."""
+        return "r" if self.native is None else "native"
 
     @property
     def r(self) -> Any:
         """The R object, as rpy2.robjects wraps it, with its covariates named."""
-        return hold("forests.R::with_names", self.handle, self.encoding.feature_names).r
+        return hold("forests.R::with_names", self._whole(), self.encoding.feature_names).r
 
     @property
     def num_trees(self) -> int:
@@ -95,11 +113,22 @@ class Forest(Result):
 
     def field(self, name: str) -> Any:
         """A copy of one element of the R object, such as "Y.orig", or None if it has none."""
-        return call("forests.R::field", self.handle, name)
+        handle = self.handle
+        if name in TREE_FIELDS:
+            handle = self._whole()
+        elif name.endswith(".error") and self.native is not None:
+            handle = self.native.with_errors(handle)
+        return call("forests.R::field", handle, name)
 
     def free(self) -> None:
         """Give the forest's memory back now. It cannot be used afterwards."""
+        vars(self).pop("_rebuilt", None)
+        if self.native is not None:
+            self.native.forests = {}
         self.handle.free()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_rebuilt"}
 
     def __enter__(self) -> Self:
         return self
@@ -110,19 +139,43 @@ class Forest(Result):
     def save(self, path: PathLike) -> None:
         """Write an .rds file that `grovr.load_forest` and R's `readRDS` both read.
 
-        The file holds the training data.
+        It holds the training data. An .npz file holds the far smaller `compact()` form instead.
         """
+        suffix = Path(path).suffix.lower()
+        if suffix == ".npz":
+            return self.compact().save(path)
+        if suffix != ".rds":
+            raise InputError(f"A forest is saved as an .rds file, or a compact .npz; got '{path}'.")
         notes = {"encoding": self.encoding.to_dict(), "labels": self.labels}
-        save_forest(path, self.handle, self.encoding.feature_names, self.index, notes)
+        return save_forest(path, self._whole(), self.encoding.feature_names, self.index, notes)
 
-    def variable_importance(self, *, decay_exponent: float = 2, max_depth: int = 4) -> pd.Series:
-        """Each encoded column's share of the splits, with those near the root counting most."""
-        importance = self._call("grf::variable_importance", self._trees(), **checked(locals()))
-        return pd.Series(importance.ravel(), self.encoding.feature_names, name="importance")
+    def compact(self) -> CompactForest:
+        """The splits and leaf means alone, which predict for new rows without R."""
+        if self.native is None or self.kind in ("survival_forest", "boosted_regression_forest"):
+            raise InputError(
+                "Only a regression, causal, instrumental, probability or causal survival forest "
+                "that has just been grown by the native engine has a compact form. Save this "
+                f"{self.kind} as an .rds file."
+            )
+        classes: list[object] = list(self.labels.get("classes", ()))
+        trees = self.native.of(self.handle).trees
+        return CompactForest(self.kind, trees, self.encoding, classes or None)
+
+    def variable_importance(
+        self, *, decay_exponent: float = 2, max_depth: int = 4, by_column: bool = False
+    ) -> pd.Series:
+        """Each encoded column's share of the splits, with those near the root counting most.
+
+        With `by_column`, a category's indicators are added up under its own name.
+        """
+        options = checked(locals())
+        del options["by_column"]
+        shares = self._call("grf::variable_importance", self._single(), **options)
+        return importance_table(shares, self.encoding, by_column=by_column)
 
     def split_frequencies(self, *, max_depth: int = 4) -> pd.DataFrame:
         """How often each encoded column is split on at each depth."""
-        counts = self._call("grf::split_frequencies", self._trees(), **checked(locals()))
+        counts = self._call("grf::split_frequencies", self._single(), **checked(locals()))
         depths = pd.RangeIndex(1, max_depth + 1, name="depth")
         return pd.DataFrame(counts.astype(np.int64), depths, self.encoding.feature_names)
 
@@ -146,10 +199,12 @@ class Forest(Result):
         check_number("index", index, 0, self.num_trees - 1, whole=True)
         return ForestTree(hold("grf::get_tree", trees, index + 1), self.encoding)
 
-    def plot_importance(self, ax: "Axes | None" = None, *, top: int = 20) -> "Axes":
-        """Bars for the `top` most important columns."""
+    def plot_importance(
+        self, ax: "Axes | None" = None, *, top: int = 20, by_column: bool = True
+    ) -> "Axes":
+        """Bars for the `top` most important columns or, without `by_column`, indicators."""
         check_number("top", top, 1, whole=True)
-        return plot_importance(self.variable_importance(), top, ax)
+        return plot_importance(self.variable_importance(by_column=by_column), top, ax)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The importance plot."""
@@ -175,78 +230,58 @@ class Forest(Result):
 
     def positions_as_given(self, subset: VectorLike | None) -> Ints:
         """The positions of a subset, in its own order."""
-        count = len(self.index)
-        if subset is None:
-            return np.arange(count)
-        values = as_series(subset, "subset")
-        if values.dtype.kind == "b":
-            chosen = np.flatnonzero(self.rows().complete(subset, "subset").to_numpy(dtype=bool))
-        elif isinstance(subset, pd.Index) and subset.isin(self.index).all():
-            chosen = self.index.get_indexer_for(subset.unique())
-        elif (
-            not isinstance(subset, pd.Index)
-            and values.dtype.kind in "iu"
-            and values.is_unique
-            and values.between(0, count - 1).fillna(False).all()
-        ):
-            chosen = values.to_numpy(dtype=np.int64)
-        else:
-            raise InputError(
-                f"subset must be a boolean mask, distinct positions from 0 to {count - 1:,}, or a "
-                "pandas Index of the training rows' labels."
-            )
-        if not len(chosen):
-            raise InputError("subset selects no rows.")
-        return chosen
+        return positions_of(subset, self.rows())
 
     @classmethod
     def check_covariates(cls, matrix: Floats, encoding: Encoding) -> None:
         """Refuse covariates that this kind cannot take. Most take any, missing or not."""
 
+    def _single(self) -> Handle:
+        """The R object, for the functions that take one forest and not a sum of them."""
+        return self.handle
+
     def _trees(self) -> Handle:
         """The R object, for the functions that look at its trees."""
-        return self.handle
+        self._single()
+        return self._whole()
+
+    def _whole(self) -> Handle:
+        return self.handle if self.native is None or self.handle.freed else self._rebuilt
+
+    @cached_property
+    def _rebuilt(self) -> Handle:
+        assert self.native is not None
+        return self.native.whole(self.handle)
 
     def _call(self, function: str, /, *arguments: object, **options: object) -> Any:
         """Call R with its generator at the forest's seed. None leaves R's default in place."""
         given: dict[str, Any] = {k: v for k, v in options.items() if v is not None}
-        return call(function, *arguments, r_seed=self.seed & R_INTEGER_MAX, **given)
+        given["r_seed"] = self.seed & R_INTEGER_MAX
+        if self.native is not None and function.startswith(WITH_NATIVE_TREES):
+            return call("base::identity", self.native.hold(function[5:], *arguments, **given))
+        return call(function, *arguments, **given)
 
     def _encode(self, newdata: TableLike | None) -> tuple[Floats | None, pd.Index]:
         if newdata is None:
             return None, self.index
-        matrix = self.encoding.transform(newdata)
-        if not len(matrix):
-            raise InputError("The data to predict for have no rows.")
-        index, given = Rows.of(newdata).index, self.encoding.match(newdata)
-        for column in filter(lambda column: column.levels, self.encoding.columns):
-            unseen = column.level_codes(given[column.name]) == UNSEEN
-            if unseen.any():
-                taken = "missing" if column.kind == "ordered" else "having no indicator set"
-                warnings.warn(
-                    f"Column {column.name!r} has levels that the forest never saw: "
-                    f"{first_rows(given[column.name], unseen)}. They are taken as {taken}.",
-                    GrovrWarning,
-                    skip_file_prefixes=OWN_FILES,
-                )
-        return matrix, index
+        return encode_new(self.encoding, newdata)
 
     def _predict(
         self, arguments: dict[str, Any], outputs: pd.Index | None = None, **data: object
     ) -> pd.DataFrame:
-        """grf's predictions for a `predict` method's `locals()`.
-
-        With several `outputs` a row, they are the inner level of the columns, so that
-        `["predictions"]` is the table that R has under that name.
-        """
+        """grf's predictions for a `predict` method's `locals()`."""
         options = checked(arguments)
         if options.get("estimate_variance"):
             self._check_variance()
         matrix, index = self._encode(arguments["newdata"])
         if matrix is not None:
             self.check_covariates(matrix, self.encoding)
-        function = f"grf::predict.{self.kind}"
-        found = self._call(function, self.handle, newdata=matrix, **options, **data)
+        function, handle = f"grf::predict.{self.kind}", self.handle
+        if data.get("linear_correction_variables") is not None:
+            handle = self._whole()
+        elif matrix is None and self.native is not None:
+            handle = self.native.with_errors(handle)
+        found = self._call(function, handle, newdata=matrix, **options, **data)
         parts = {
             name.replace(".", "_"): np.asarray(values)
             for name, values in found.items()
@@ -254,15 +289,7 @@ class Forest(Result):
         }
         if not np.size(parts.get("predictions", ())):
             raise InputError(f"ll_lambda could not be tuned. {TOO_LITTLE}")
-        for name in parts.keys() & {"predictions", "variance_estimates"}:
-            require_finite(parts[name], name.replace("_", " "), index)
-        if "variance_estimates" in parts:
-            check_variances(parts["predictions"], parts["variance_estimates"])
-        if outputs is None:
-            return pd.DataFrame({name: part.ravel() for name, part in parts.items()}, index)
-        frames = {name: labelled(part, index, outputs) for name, part in parts.items()}
-        table: pd.DataFrame = pd.concat(frames, axis=1)
-        return table
+        return prediction_table(parts, index, outputs)
 
     def _out_of_bag(self) -> Floats:
         predictions: Floats = self._call(f"grf::predict.{self.kind}", self.handle)["predictions"]
@@ -274,7 +301,7 @@ class Forest(Result):
 
     def _check_variance(self) -> None:
         if self.field("_ci_group_size")[0] < 2:
-            raise InputError("estimate_variance needs a forest grown with ci_group_size=2 or more.")
+            raise InputError(NEEDS_GROUPS)
         if len(self.labels.get("outcomes", ())) > 1:
             raise InputError("grf estimates variances for one outcome only. Fit each on its own.")
 
@@ -307,25 +334,3 @@ class VarianceForest(Forest):
 
     def _outputs(self) -> pd.Index | None:
         return None
-
-
-def labelled(values: Floats, index: pd.Index, columns: pd.Index) -> pd.DataFrame:
-    """An R array as a table. Its last dimension varies slowest."""
-    matrix = values.reshape(len(index), -1, order="F")
-    return pd.DataFrame(matrix, index=index, columns=columns, copy=False)
-
-
-def predicted_values(table: TableLike) -> TableLike:
-    """The predictions in what a forest's `predict` returned. Any other table stays as it is."""
-    parts = {"predictions", "variance_estimates", "debiased_error", "excess_error"}
-    given = set(table.columns.get_level_values(0)) if isinstance(table, pd.DataFrame) else set()
-    return table["predictions"] if {"predictions"} <= given <= parts else table
-
-
-def require_finite(values: Floats, what: str, index: pd.Index) -> None:
-    faulty = ~np.isfinite(values.reshape(len(index), -1, order="F")).all(axis=1)
-    if faulty.any():
-        raise InputError(
-            f"The {what} are undefined in {faulty.sum():,} of {len(index):,} rows, first in row "
-            f"{index[faulty][0]}. {TOO_LITTLE}"
-        )

@@ -1,6 +1,8 @@
 """The boosted regression forest."""
 
 from collections.abc import Sequence
+from concurrent.futures import Executor
+from copy import copy
 
 import numpy as np
 import pandas as pd
@@ -22,7 +24,10 @@ class BoostedRegressionForest(Forest):
     def steps(self) -> list[RegressionForest]:
         """The forest of each step, fitted to the residuals of those before it."""
         handles = [hold("forests.R::boosting_step", self.handle, i) for i in self.to_frame().index]
-        return [RegressionForest(h, self.encoding, self.index, {}, self.seed) for h in handles]
+        return [
+            RegressionForest(handle, self.encoding, self.index, {}, self.seed, copy(self.native))
+            for handle in handles
+        ]
 
     def predict(
         self,
@@ -41,7 +46,7 @@ class BoostedRegressionForest(Forest):
         errors = np.ravel([] if self.handle.freed else self.field("error"))
         return pd.DataFrame({"error": errors}, pd.RangeIndex(1, len(errors) + 1, name="step"))
 
-    def _trees(self) -> Handle:
+    def _single(self) -> Handle:
         raise InputError("A boosted forest is a sum of forests. Use one of its `.steps` for this.")
 
 
@@ -72,6 +77,8 @@ def boosted_regression_forest(
     boost_trees_tune: int = 10,
     num_threads: int | None = None,
     seed: int | None = None,
+    engine: str = "auto",
+    executor: Executor | None = None,
     progress: bool = True,
 ) -> BoostedRegressionForest:
     """Estimate μ(x) = E[Y | X = x] by fitting forests to the residuals of earlier ones.

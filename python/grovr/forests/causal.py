@@ -1,6 +1,7 @@
 """The causal forest."""
 
 from collections.abc import Sequence
+from concurrent.futures import Executor
 
 import numpy as np
 import pandas as pd
@@ -34,7 +35,7 @@ class CausalForest(EffectForest):
         if engine == "r":
             return self._by_action("double_robust_scores", ACTIONS)
         y, w, y_hat, w_hat = map(self.field, ("Y.orig", "W.orig", "Y.hat", "W.hat"))
-        effect = self.predict()["predictions"].to_numpy()
+        effect = self._out_of_bag()
         control, treated = y_hat - w_hat * effect, y_hat + (1 - w_hat) * effect
         scores = [
             (y - control) * ((1 - w) / (1 - w_hat)) + control,
@@ -73,6 +74,8 @@ def causal_forest(
     compute_oob_predictions: bool = True,
     num_threads: int | None = None,
     seed: int | None = None,
+    engine: str = "auto",
+    executor: Executor | None = None,
     progress: bool = True,
 ) -> CausalForest:
     """Estimate τ(x) = E[Y(1) − Y(0) | X = x], or a partial effect when W is continuous.
@@ -108,6 +111,9 @@ def causal_forest(
         compute_oob_predictions: Keep out-of-bag predictions from the fit.
         num_threads: By default all cores. It does not change the result.
         seed: Passed to grf unchanged. Without one, a fresh seed is drawn and kept as `.seed`.
+        engine: "native" grows grf's trees many times faster, and "r" runs grf itself. "auto" is
+            native wherever the two give the same numbers.
+        executor: A `concurrent.futures` executor or a Dask client, to share out the trees.
         progress: Show a long fit's progress on stderr.
     """
     data = Training(locals())
@@ -138,6 +144,7 @@ def fit_propensity(
     alpha: float = 0.05,
     imbalance_penalty: float = 0,
     num_threads: int | None = None,
+    engine: str = "auto",
     progress: bool = True,
 ) -> pd.Series:
     """Estimate E[W | X], bit for bit as an untuned `causal_forest` with these options would.
@@ -149,4 +156,4 @@ def fit_propensity(
     data = Training(locals() | fixed)
     data.options["num_trees"] = max(50, num_trees // 4)
     with data.grow(RegressionForest, Y=data.treatment()) as forest:
-        return forest.predict()["predictions"].rename("w_hat")
+        return pd.Series(forest._out_of_bag(), forest.index, name="w_hat")

@@ -9,8 +9,9 @@ from grovr.core.arrays import Floats, Ints, TableLike
 from grovr.core.errors import GrovrWarning, InputError
 from grovr.data.encoding import Encoding
 from grovr.data.inputs import Rows, has_column_names
-from grovr.forests.base import Forest, require_finite
+from grovr.forests.base import Forest
 from grovr.forests.linear import calibration
+from grovr.forests.newdata import require_finite
 from grovr.forests.options import checked
 
 

@@ -11,9 +11,10 @@ from grovr.core.arrays import Floats, Ints, TableLike, VectorLike
 from grovr.core.errors import GrovrWarning, InputError
 from grovr.core.estimate import Sample
 from grovr.forests.averages import Average, influence_on_mean, influence_on_target, with_corrections
-from grovr.forests.base import TOO_LITTLE, VarianceForest, labelled, require_finite
+from grovr.forests.base import VarianceForest
 from grovr.forests.coefficients import regressors
 from grovr.forests.linear import robust_fit
+from grovr.forests.newdata import TOO_LITTLE, labelled, require_finite
 from grovr.forests.options import checked
 from grovr.forests.plots import plot_overlap
 from grovr.forests.safeguards import is_binary

@@ -1,6 +1,7 @@
 """The instrumental forest."""
 
 from collections.abc import Sequence
+from concurrent.futures import Executor
 
 import numpy as np
 import pandas as pd
@@ -65,6 +66,8 @@ def instrumental_forest(
     compute_oob_predictions: bool = True,
     num_threads: int | None = None,
     seed: int | None = None,
+    engine: str = "auto",
+    executor: Executor | None = None,
     progress: bool = True,
 ) -> InstrumentalForest:
     """Estimate the local effect τ(x) = Cov[Y, Z | X = x] / Cov[W, Z | X = x] with instrument Z.

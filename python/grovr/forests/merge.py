@@ -42,4 +42,4 @@ def merge_forests[F: Forest](
                 GrovrWarning,
                 stacklevel=2,
             )
-    return replace(first, handle=hold("grf::merge_forests", trees, **options))
+    return replace(first, handle=hold("grf::merge_forests", trees, **options), native=None)

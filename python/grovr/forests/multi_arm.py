@@ -13,8 +13,8 @@ from grovr.core.errors import InputError
 from grovr.core.estimate import Estimate, Statistic
 from grovr.core.levels import level_key, level_name
 from grovr.forests.averages import Average, influence_on_mean
-from grovr.forests.base import labelled, require_finite
 from grovr.forests.effects import ScoredForest
+from grovr.forests.newdata import labelled, require_finite
 from grovr.forests.training import Training
 
 

@@ -54,6 +54,7 @@ RULES: dict[str, Rule] = {
     "boost_predict_steps": _or_none(_whole(1)),
     "boost_steps": _or_none(_whole(1)),
     "boost_trees_tune": _whole(1),
+    "by_column": _flag,
     "ci_group_size": _whole(1),
     "compute_oob_predictions": _flag,
     "decay_exponent": _not_negative,

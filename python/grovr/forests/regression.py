@@ -1,6 +1,7 @@
 """Forests for conditional means: plain, local linear and with several outcomes."""
 
 from collections.abc import Sequence
+from concurrent.futures import Executor
 
 import pandas as pd
 
@@ -51,6 +52,8 @@ def regression_forest(
     compute_oob_predictions: bool = True,
     num_threads: int | None = None,
     seed: int | None = None,
+    engine: str = "auto",
+    executor: Executor | None = None,
     progress: bool = True,
 ) -> RegressionForest:
     """Estimate μ(x) = E[Y | X = x]. The options are described in `causal_forest`."""

@@ -1,24 +1,20 @@
 """Forests as .rds files that R and grovr both read."""
 
 import json
-from pathlib import Path
 
 import pandas as pd
 
-from grovr.core.errors import InputError
 from grovr.core.files import Json, PathLike, plain, write_atomically
 from grovr.core.formats import Format
 from grovr_bridge import Handle, call
 
-FOREST = Format("forest", 1)
+FOREST = Format("forest", 2)
 
 
 def save_forest(
     path: PathLike, handle: Handle, columns: list[str], index: pd.Index, notes: Json
 ) -> None:
     """Write the R object, with what only Python knows in its attribute "grovr"."""
-    if Path(path).suffix.lower() != ".rds":
-        raise InputError(f"A forest is saved as an .rds file; got '{path}'.")
     if index.nlevels == 1 and index.inferred_type.startswith("mixed"):
         index = index.astype(str)
     attribute = {

@@ -1,4 +1,4 @@
-"""Reading a forest from an .rds file."""
+"""Reading a forest from an .rds file, or a compact one from an .npz file."""
 
 import io
 import json
@@ -10,12 +10,13 @@ from grovr.core.errors import InputError, RError
 from grovr.core.files import PathLike
 from grovr.data.encoding import Column, Encoding
 from grovr.forests.base import Forest
+from grovr.forests.compact import CompactForest, load_compact
 from grovr.forests.kinds import KINDS
 from grovr.forests.saving import FOREST
 from grovr_bridge import call, hold
 
 
-def load_forest(path: PathLike) -> Forest:
+def load_forest(path: PathLike) -> Forest | CompactForest:
     """Read a forest that `forest.save` or R's `saveRDS` wrote.
 
     One from R takes numeric columns named as in its training matrix, or X1, X2, … As with any .rds
@@ -23,6 +24,8 @@ def load_forest(path: PathLike) -> Forest:
     """
     if not Path(path).is_file():
         raise InputError(f"There is no saved forest at '{path}'.")
+    if Path(path).suffix.lower() == ".npz":
+        return load_compact(path)
     try:
         handle = hold("forests.R::read", Path(path).absolute())
     except RError:

@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,14 +13,16 @@ import pandas as pd
 
 from grovr.core.arms import control_position, match_arms
 from grovr.core.arrays import Floats
-from grovr.core.checks import check_number
+from grovr.core.checks import check_choice, check_number
 from grovr.core.errors import GrovrWarning, InputError, RError
 from grovr.core.levels import level_name
 from grovr.data.encoding import Encoding
 from grovr.data.inputs import Rows, as_frame, has_column_names
 from grovr.display.progress import progress
-from grovr.forests.base import TOO_LITTLE, Forest, Labels, predicted_values
-from grovr.forests.memory import forest_bytes, require_memory
+from grovr.forests.base import Forest, Labels
+from grovr.forests.engine import NativeTrees, is_native
+from grovr.forests.memory import forest_bytes, native_bytes, require_memory
+from grovr.forests.newdata import TOO_LITTLE, predicted_values
 from grovr.forests.options import R_INTEGER_MAX, checked, choose_seed
 from grovr.forests.safeguards import (
     equal_draws_suffice,
@@ -42,6 +45,9 @@ class Training:
         for name in self.given.keys() & {"y_hat", "w_hat", "z_hat"}:
             self.given[name] = predicted_values(self.given[name])
         self.options = checked(self.given)
+        engine = self.given.get("engine", "r")
+        check_choice("engine", engine, ("auto", "r", "native"))
+        self.native = NativeTrees() if is_native(engine, self.given.get("executor")) else None
         self.seed = choose_seed(self.given["seed"])
         self.rows = Rows.of(self.given["X"])
         if isinstance(self.given.get("Y"), pd.Series | pd.DataFrame):
@@ -161,21 +167,22 @@ class Training:
 
     def grow[F: Forest](self, kind: type[F], *, reserve: int = 0, **data: object) -> F:
         """Call grf. `reserve` is memory, in bytes, that this kind needs beyond its trees."""
-        self._check_memory(reserve)
+        self._check_memory(kind, reserve)
         matrix = self.encoding.transform(self.given["X"])
         kind.check_covariates(matrix, self.encoding)
         weighting = self._weighting(data)
         arguments = {**self.options, **data, **weighting}
         arguments |= {"X": matrix, "clusters": self.clusters, "seed": self.seed}
         try:
-            with self._progress(kind.kind) as output:
-                handle = hold(
-                    f"{kind.grown_by}::{kind.kind}",
-                    # Tuning draws its candidates from R's generator.
-                    r_seed=self.seed & R_INTEGER_MAX,
-                    r_output=output,
-                    **{name: value for name, value in arguments.items() if value is not None},
-                )
+            with self._progress(kind) as output:
+                arguments = {name: value for name, value in arguments.items() if value is not None}
+                # Tuning draws its candidates from R's generator.
+                arguments |= {"r_seed": self.seed & R_INTEGER_MAX, "r_output": output}
+                if self.native is None:
+                    handle = hold(f"{kind.grown_by}::{kind.kind}", **arguments)
+                else:
+                    how = self.given.get("executor"), self.given["progress"]
+                    handle = self.native.grow(kind.kind, *how, **arguments)
         except RError as error:
             # The inputs have none, so these come from a forest that grf grew along the way.
             if re.search("at least one NA|missing value where|NAs are not allowed", str(error)):
@@ -188,7 +195,12 @@ class Training:
         if weighting["sample_weights"] is not self.weights:
             equalise = self.options["equalize_cluster_weights"]
             handle = hold("forests.R::with_weights", handle, self.weights, equalise)
-        return kind(handle, self.encoding, self.rows.index, self.labels, self.seed)
+        native = self.native if self._has_native_trees(kind) else None
+        return kind(handle, self.encoding, self.rows.index, self.labels, self.seed, native)
+
+    def _has_native_trees(self, kind: type[Forest]) -> bool:
+        """A multi-arm forest has only its nuisances from the native engine."""
+        return self.native is not None and kind.kind != "multi_arm_causal_forest"
 
     def _weighting(self, data: Mapping[str, Any]) -> dict[str, Any]:
         """The weights to grow with: the user's, or others of the same meaning that grf can use."""
@@ -218,10 +230,11 @@ class Training:
         message = f"{cause} This forest draws every row, and equalises the clusters by weights."
         warnings.warn(message, GrovrWarning, skip_file_prefixes=OWN_FILES)
 
-    def _check_memory(self, reserve: int) -> None:
+    def _check_memory(self, kind: type[Forest], reserve: int) -> None:
         options, rows, features = self.options, len(self.rows), len(self.encoding.features)
         steps = options.get("boost_steps") or options.get("boost_max_steps", 1)
-        needed = forest_bytes(
+        estimate = partial(native_bytes, threads=options["num_threads"])
+        needed = (estimate if self._has_native_trees(kind) else forest_bytes)(
             rows,
             features,
             # A finished step of boosting keeps about a quarter of its peak.
@@ -238,14 +251,15 @@ class Training:
         )
 
     @contextmanager
-    def _progress(self, kind: str) -> Iterator[Writer | None]:
+    def _progress(self, kind: type[Forest]) -> Iterator[Writer | None]:
         """Turn grf's own progress bars into ours."""
         tuning = self.options.get("tune_parameters", "none") != "none"
         long = tuning or len(self.rows) * self.options["num_trees"] >= LONG_FIT
-        if not (long and self.given["progress"]):
+        # The native engine shows its own.
+        if not (long and self.given["progress"]) or self._has_native_trees(kind):
             yield None
             return
-        with progress(f"Growing the {kind.replace('_', ' ')}") as advance:
+        with progress(f"Growing the {kind.kind.replace('_', ' ')}") as advance:
 
             def report(text: str) -> None:
                 if bar := re.search(r"(\w+)(?: \[(.*?)\])?: *(\d+%)", text):

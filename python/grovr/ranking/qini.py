@@ -21,7 +21,7 @@ from grovr.core.result import Result
 from grovr.core.scores import Scores
 from grovr.core.seeds import generator
 from grovr.data.inputs import Rows, has_column_names
-from grovr.forests.base import predicted_values
+from grovr.forests.newdata import predicted_values
 from grovr.ranking.plots import plot_qini
 from grovr.ranking.resampling import STORED_POINTS, Resampled, check_replicates, effects_of
 from grovr_bridge import Handle, call, hold

@@ -15,8 +15,8 @@ from grovr.core.files import Json, plain
 from grovr.core.result import Result
 from grovr.core.scores import Scores
 from grovr.data.inputs import Rows, has_column_names
-from grovr.forests.base import predicted_values
 from grovr.forests.effects import EffectForest
+from grovr.forests.newdata import predicted_values
 from grovr.forests.options import R_INTEGER_MAX, choose_seed, number_list
 from grovr.forests.safeguards import is_binary
 from grovr.ranking.plots import plot_toc

@@ -16,7 +16,7 @@ from grovr.forests.native.ranked import Ranked, ranks_among
 from grovr.forests.native.records import Record, zeros
 from grovr.forests.native.sampling import Sampling, redraw
 from grovr.forests.native.spread import WZ, YZ, ZZ, W, Y, Z
-from grovr.forests.native.trees import Batch, Packed
+from grovr.forests.native.trees import Batch, Packed, stored_means
 
 BRIEF = 200_000  # Below this many rows × trees, threads cost more than they save.
 BATCH = 250_000  # The rows × trees of one task, which is as long as Ctrl-C may wait.
@@ -32,6 +32,7 @@ class Leaves:
     """
 
     sources: tuple[int, ...]  # For each mean, the first that always equals it.
+    in_grf: tuple[int, ...]  # The means that grf stores, in its order.
     instrumental: bool = False
     outputs: int = 1
     denominator: int = MEAN_WEIGHT
@@ -114,6 +115,33 @@ class Trees:
     def predict(self, new: Floats | Ranked, *, threads: int | None = None) -> Floats:
         return self.leaves.estimates(
             self.tally(ranks_among(self.levels, new), None, threads).totals
+        )
+
+    def trimmed(self) -> "Trees":
+        """With only the levels at which some tree splits."""
+        starts = np.cumsum([0, *(len(levels) + 1 for levels in self.levels)])
+        firsts = starts[self.packed.tests[self.packed.tests >= 0] // 2]
+        used = np.zeros(starts[-1], np.bool_)
+        used[firsts + self.packed.thresholds] = True
+        used[starts[:-1]] = False  # A missing value is no level.
+        below = used.cumsum(dtype=np.int32)
+        thresholds = below[firsts + self.packed.thresholds] - below[firsts]
+        masks = np.split(used, starts[1:-1])
+        levels = tuple(own[mask[1:]] for own, mask in zip(self.levels, masks, strict=True))
+        return replace(self, packed=replace(self.packed, thresholds=thresholds), levels=levels)
+
+    def is_sound(self) -> bool:
+        """Whether trees from a file are safe to walk. The kernels check no bounds."""
+        leaves, width = self.leaves, len(self.leaves.sources)
+        return (
+            self.packed.is_sound(len(self.levels), len(stored_means(leaves.sources)))
+            and width % 4 == 0
+            and 0 < leaves.outputs <= width - Y
+            and (not leaves.instrumental or (width, leaves.outputs) == (8, 1))
+            and 0 <= leaves.denominator < width
+            and set(leaves.sources) <= set(range(width))
+            and self.group > 0
+            and len(self) % self.group == 0
         )
 
     def split_counts(self, depths: int) -> Ints:

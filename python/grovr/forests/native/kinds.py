@@ -64,7 +64,7 @@ class Sample:
             self._table(weight, 1, weight * y),
             whole_labels=bool(whole),
         )
-        return problem, Leaves((self.weight_source, FILLED, Y, FILLED))
+        return problem, Leaves((self.weight_source, FILLED, Y, FILLED), (Y, MEAN_WEIGHT))
 
     def instrumental(self, y: Floats, w: Floats, z: Floats | None) -> tuple[Problem, Leaves]:
         """All three are centred. Without an instrument, this is a causal forest."""
@@ -84,4 +84,5 @@ class Sample:
             self._table(y, w, z, weight, 0, multiple=1),
             self._table(weight, 1, *firsts, *(first * z for first in firsts)),
         )
-        return problem, Leaves((self.weight_source, FILLED, *sources), instrumental=True)
+        in_grf = (Y, W, Z, YZ, WZ, ZZ, MEAN_WEIGHT)
+        return problem, Leaves((self.weight_source, FILLED, *sources), in_grf, instrumental=True)

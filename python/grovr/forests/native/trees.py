@@ -84,6 +84,22 @@ class Packed:
         parts = list(parts)
         return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
 
+    def is_sound(self, columns: int, stored: int) -> bool:
+        sizes, tests = self.sizes, self.tests
+        if not (sizes.ndim == tests.ndim == 1 and sizes.min() > 0 and sizes.sum() == len(tests)):
+            return False
+        splits, ends = np.flatnonzero(tests >= 0), sizes.cumsum()
+        trees = ends.searchsorted(splits, side="right")
+        return bool(
+            np.array_equal(2 * np.bincount(trees, minlength=len(sizes)) + 1, sizes)
+            and (2 * np.arange(len(splits)) + trees >= splits).all()  # Children follow parents.
+            and tests.max() < 2 * columns
+            and self.thresholds.shape == splits.shape
+            and (self.thresholds >= tests[splits] % 2).all()
+            and self.thresholds.dtype == np.int32
+            and self.means.shape == (len(tests) - len(splits), stored)
+        )
+
     def batches(self, trees: int, sources: tuple[int, ...]) -> Iterator[Batch]:
         node = split = leaf = 0
         for first in range(0, len(self.sizes), trees):

@@ -78,7 +78,7 @@ class Grower:
         id_bits, runs = rows.bit_length(), max(rows, BINNED_LEVELS + 1)
         fixed, leaf_width = problem.labelling == AS_GIVEN, problem.summands.shape[1]
         width = problem.given.shape[1] if fixed else 8
-        smallest = growing.min_node_size + 1
+        smallest = max(growing.min_node_size, 1) + 1
         if problem.rule == BALANCED_RULE:
             smallest = max(smallest, 4 * growing.min_node_size)
         list_space = rows * listed + 8 * (rows // smallest + 2)

@@ -1,0 +1,125 @@
+"""The native engine behind the arguments and results of grf's C++ functions."""
+
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
+
+import numpy as np
+
+from grovr.core.arrays import Floats, Ints
+from grovr.forests.native import Growing, Ranked, Trees
+from grovr.forests.native.fitting import fit
+from grovr.forests.native.forest import Leaves, Tally
+from grovr.forests.native.kinds import Sample
+from grovr.forests.native.ranked import ranks_among
+from grovr.forests.native.workspace import Problem
+
+type Arguments = dict[str, Any]  # By the names that grf's C++ gives them. A number is an array.
+
+NOTHING = np.zeros((0, 0))
+_ROLES = ("outcome", "treatment", "instrument", "censor")
+_RATIO = ("causal_survival_numerator", "causal_survival_denominator")
+_WHOLE = ("seed", "num_trees", "mtry", "min_node_size", "ci_group_size")
+
+
+def split_matrix(given: Arguments) -> tuple[Floats, dict[str, Floats]]:
+    """grf's one matrix, as the covariates and the columns that follow them."""
+    roles = [*_ROLES, *_RATIO, *["sample_weight"] * bool(given["use_sample_weights"][0])]
+    places = {role: int(given[f"{role}_index"][0]) for role in roles if f"{role}_index" in given}
+    matrix = given["train_matrix"]
+    return matrix[:, : min(places.values())], {r: matrix[:, at].copy() for r, at in places.items()}
+
+
+def growing_from(given: Arguments) -> Growing:
+    options: Arguments = {"ci_group_size": 1}
+    for name in given.keys() & {option.name for option in fields(Growing)}:
+        options[name] = int(given[name][0]) if name in _WHOLE else given[name].item()
+    sizes = np.bincount(given["clusters"].astype(np.int64), minlength=1)
+    return Growing(
+        **options | {"honesty_prune_leaves": bool(options["honesty_prune_leaves"])},
+        equalize_cluster_weights=bool(given["samples_per_cluster"][0] < sizes.max()),
+        threads=int(given["num_threads"][0]),
+    )
+
+
+@dataclass
+class NativeForest:
+    """One forest: what it was grown from and, once it has been, its trees and out-of-bag sums."""
+
+    kind: str
+    covariates: Ranked
+    columns: dict[str, Floats]
+    clusters: Ints | None
+    growing: Growing
+    settings: dict[str, int]  # Those that only one kind has.
+    stores_predictions: bool
+    trees: Trees = field(init=False)
+    totals: Floats = field(init=False)
+    _errors: tuple[Floats, Floats] | None = None
+
+    def problem(self) -> tuple[Problem, Leaves]:
+        given = self.columns
+        sample = Sample(self.covariates, self.growing, given.get("sample_weight"), self.clusters)
+        match self.kind:
+            case "causal" | "instrumental":
+                return sample.instrumental(
+                    *map(given.__getitem__, _ROLES[:2]), given.get("instrument")
+                )
+            case "causal_survival":
+                return sample.ratio(*map(given.__getitem__, (*_RATIO, "treatment", "censor")))
+            case "probability":
+                return sample.probability(given["outcome"], self.settings["num_classes"])
+            case "survival":
+                fast = bool(self.settings["fast_logrank"])
+                return sample.survival(given["outcome"], given["censor"], fast=fast)
+        return sample.regression(given["outcome"])
+
+    def grow(self, *, keep: bool, **how: Any) -> Floats:
+        """The out-of-bag predictions. `how` holds what must not be pickled with the forest."""
+        grown = fit(*replace(self, growing=replace(self.growing, **how)).problem(), keep=keep)
+        if grown.trees is not None:
+            self.trees, self.totals = grown.trees, grown.tally.totals
+        return grown.predictions
+
+    @property
+    def has_errors(self) -> bool:
+        return self.kind in ("regression", "causal", "instrumental")
+
+    def _out_of_bag(self) -> Tally:
+        return Tally(self.covariates.ranks, self.totals, out_of_bag=True)
+
+    def errors(self) -> dict[str, Floats]:
+        """They take a second pass through the trees, which is put off until someone asks."""
+        if not self.has_errors:
+            return undefined_errors(len(self.covariates))
+        if self._errors is None:
+            given, sampling = self.columns, self.problem()[0].sampling
+            z, threads = given.get("instrument", given.get("treatment")), self.growing.threads
+            self._errors = self.trees.errors(
+                self._out_of_bag(), sampling, given["outcome"], z, threads
+            )
+        return {
+            "debiased.error": as_matrix(self._errors[0]),
+            "excess.error": as_matrix(self._errors[1]),
+        }
+
+    def predict(self, given: Arguments) -> dict[str, Floats]:
+        trees, threads = self.trees, int(given["num_threads"][0])
+        result = dict.fromkeys(("predictions", "variance.estimates", *undefined_errors(0)), NOTHING)
+        if "test_matrix" in given:
+            bagged = None
+            tally = trees.tally(ranks_among(trees.levels, given["test_matrix"]), None, threads)
+        else:
+            bagged, tally = self.problem()[0].sampling, self._out_of_bag()
+            result |= self.errors()
+        result["predictions"] = as_matrix(trees.leaves.estimates(tally.totals))
+        if given.get("estimate_variance", [False])[0]:
+            result["variance.estimates"] = as_matrix(trees.variances(tally, bagged, threads))
+        return result
+
+
+def as_matrix(values: Floats) -> Floats:
+    return values.reshape(len(values), -1)
+
+
+def undefined_errors(rows: int) -> dict[str, Floats]:
+    return dict.fromkeys(("debiased.error", "excess.error"), np.full((rows, 1), np.nan))
