@@ -25,7 +25,7 @@ def _asker() -> Any:
 def answering(function: Callable[..., object]) -> Iterator[Handle]:
     """Hold R, and yield an R function that calls `function`, converting as `call` does.
 
-    If `function` raises, R gets NULL and should stop; the exception is raised here. While it runs,
+    If `function` raises, R gets FALSE and should stop; the exception is raised here. While it runs,
     Ctrl-C goes to the program's own handler.
     """
     failures: list[BaseException] = []
@@ -39,7 +39,7 @@ def answering(function: Callable[..., object]) -> Iterator[Handle]:
                 return to_r(function(*map(from_r, given)))
         except BaseException as error:
             failures.append(error)
-            return to_r(None)
+            return to_r(False)
 
     with session.entered():
         _answerers.append(answer)

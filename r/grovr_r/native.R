@@ -7,7 +7,7 @@ connect <- function(ask) state$ask <- ask
 
 ask <- function(request, arguments) {
   answer <- state$ask(request, arguments)
-  if (is.null(answer)) stop("the native engine stopped")
+  if (isFALSE(answer)) stop("the native engine stopped")
   answer
 }
 

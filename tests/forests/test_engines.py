@@ -1,14 +1,8 @@
 """The native engine against live grf. There is no tolerance anywhere."""
 
-import pickle
-
-import numpy as np
-import pandas as pd
 import pytest
 
-import grovr
 from forests.native_cases import random_case
-from forests.samples import FITS, fit
 from grovr.forests.engine import NativeTrees
 from grovr_bridge import call, hold
 

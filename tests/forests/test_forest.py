@@ -156,9 +156,9 @@ def test_boosting_steps_sum_to_the_prediction():
 def test_a_long_fit_shows_progress_on_stderr_unless_told_not_to(monkeypatch, capfd):
     monkeypatch.setattr(training, "LONG_FIT", 0)
     monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
-    quiet = causal(progress=False)
+    quiet = causal(progress=False, engine="r")
     assert tuple(capfd.readouterr()) == ("", "")
-    assert causal().predict().equals(quiet.predict())
+    assert causal(engine="r").predict().equals(quiet.predict())
     out, err = capfd.readouterr()
     assert out == ""
     assert "training causal 100%" in err

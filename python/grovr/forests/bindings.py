@@ -34,8 +34,9 @@ def growing_from(given: Arguments) -> Growing:
     for name in given.keys() & {option.name for option in fields(Growing)}:
         options[name] = int(given[name][0]) if name in _WHOLE else given[name].item()
     sizes = np.bincount(given["clusters"].astype(np.int64), minlength=1)
+    options["honesty_prune_leaves"] = bool(options["honesty_prune_leaves"])
     return Growing(
-        **options | {"honesty_prune_leaves": bool(options["honesty_prune_leaves"])},
+        **options,
         equalize_cluster_weights=bool(given["samples_per_cluster"][0] < sizes.max()),
         threads=int(given["num_threads"][0]),
     )
@@ -59,18 +60,10 @@ class NativeForest:
     def problem(self) -> tuple[Problem, Leaves]:
         given = self.columns
         sample = Sample(self.covariates, self.growing, given.get("sample_weight"), self.clusters)
-        match self.kind:
-            case "causal" | "instrumental":
-                return sample.instrumental(
-                    *map(given.__getitem__, _ROLES[:2]), given.get("instrument")
-                )
-            case "causal_survival":
-                return sample.ratio(*map(given.__getitem__, (*_RATIO, "treatment", "censor")))
-            case "probability":
-                return sample.probability(given["outcome"], self.settings["num_classes"])
-            case "survival":
-                fast = bool(self.settings["fast_logrank"])
-                return sample.survival(given["outcome"], given["censor"], fast=fast)
+        if self.kind in ("causal", "instrumental"):
+            return sample.instrumental(
+                given["outcome"], given["treatment"], given.get("instrument")
+            )
         return sample.regression(given["outcome"])
 
     def grow(self, *, keep: bool, **how: Any) -> Floats:

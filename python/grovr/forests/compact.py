@@ -6,6 +6,7 @@ import zlib
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pandas as pd
 
@@ -104,13 +105,20 @@ def load_compact(path: PathLike) -> CompactForest:
             COMPACT_FOREST.check(notes["format"], path)
             packed = Packed(*(saved[part.name] for part in fields(Packed)))
             levels = tuple(np.split(saved["levels"], saved["level_counts"].cumsum()[:-1]))
-        leaves = {k: tuple(v) if isinstance(v, list) else v for k, v in notes["leaves"].items()}
-        trees = Trees(packed, Leaves(**leaves), levels, notes["group"])
+        trees = Trees(packed, msgspec.convert(notes["leaves"], Leaves), levels, notes["group"])
         encoding = Encoding.from_dict(notes["encoding"])
         if trees.is_sound() and len(levels) == len(encoding.features):
             return CompactForest(notes["kind"], trees, encoding, notes["classes"])
     except InputError:
         raise
-    except (zipfile.BadZipFile, zlib.error, LookupError, ValueError, TypeError, EOFError):
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        LookupError,
+        ValueError,
+        TypeError,
+        EOFError,
+        msgspec.ValidationError,
+    ):
         pass
     raise InputError(f"'{path}' is not a compact forest saved by grovr, or is damaged.")

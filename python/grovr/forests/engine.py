@@ -25,6 +25,7 @@ from grovr.forests.bindings import (
 from grovr.forests.memory import forest_bytes, require_memory
 from grovr.forests.native import Ranked
 from grovr.forests.native.original import original_trees
+from grovr.forests.newdata import TOO_LITTLE
 from grovr_bridge import Handle, call, hold
 from grovr_bridge.callbacks import answering
 
@@ -129,6 +130,9 @@ class _Call:
 
     def _train(self, kind: str, given: Arguments) -> Arguments:
         matrix, columns = split_matrix(given)
+        for role, name in (("outcome", "y_hat"), ("treatment", "w_hat"), ("instrument", "z_hat")):
+            if np.isnan(columns.get(role, 0)).any():
+                raise InputError(f"{name} is undefined. {TOO_LITTLE}")
         # Within one call, forests with equally many covariates have the same ones.
         if (width := matrix.shape[1]) not in self.ranked:
             self.ranked[width] = Ranked.of(matrix)

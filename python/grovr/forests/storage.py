@@ -46,3 +46,14 @@ def load_forest(path: PathLike) -> Forest | CompactForest:
         encoding = Encoding(tuple(Column(name, "number") for name in names))
         labels, index = found["labels"] or {}, pd.RangeIndex(rows)
     return KINDS[found["kind"][0]](handle, encoding, index, labels, int(found["seed"][0]))
+
+
+def load_whole_forest(path: PathLike) -> Forest:
+    """`load_forest`, for work that needs the training rows."""
+    forest = load_forest(path)
+    if isinstance(forest, CompactForest):
+        raise InputError(
+            f"'{path}' is a compact forest, which has no training rows and only predicts for new "
+            "ones. Save the forest as an .rds file for this."
+        )
+    return forest
