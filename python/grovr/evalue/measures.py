@@ -7,6 +7,7 @@ import numpy as np
 
 from grovr.core.checks import check_choice, check_number
 from grovr.core.errors import InputError, InputTypeError, LimitError
+from grovr.core.estimate import Estimate
 from grovr.evalue.plots import plot_bias
 from grovr.evalue.result import EValue
 from grovr_bridge import call
@@ -54,18 +55,18 @@ def hr(
     return _ratio("HR", "hazard ratio", est, lo, hi, true, rare=rare)
 
 
-def md(est: float, se: float | None = None, *, true: float = 0) -> EValue:
+def md(est: float | Estimate, se: float | None = None, *, true: float = 0) -> EValue:
     """The E-values of a mean difference in standard deviations, and of its 95% interval."""
     return _difference("MD", est, se, true)
 
 
 def ols(
-    est: float, se: float | None = None, *, sd: float, delta: float = 1, true: float = 0
+    est: float | Estimate, se: float | None = None, *, sd: float, delta: float = 1, true: float = 0
 ) -> EValue:
     """The E-values of a linear regression coefficient, and of its 95% interval.
 
     `sd` is the outcome's standard deviation, and `delta` the contrast in the exposure. As in R,
-    `true` is in standard deviations, not in the units of `est`.
+    `true` is in standard deviations, not in the units of `est`. An `Estimate` brings its own `se`.
     """
     check_number("sd", sd, 0, strict=True)
     check_number("delta", delta)
@@ -164,7 +165,12 @@ def _ratio(
     return _in_r(kind, measure, est, true, **limits, **more)
 
 
-def _difference(kind: str, est: float, se: float | None, true: float, **more: float) -> EValue:
+def _difference(
+    kind: str, est: float | Estimate, se: float | None, true: float, **more: float
+) -> EValue:
+    if isinstance(est, Estimate):
+        se = est.std_err if se is None else se
+        est = est.estimate
     check_number("est", est)
     check_number("true", true)
     if se is not None:
