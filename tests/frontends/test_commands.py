@@ -9,6 +9,7 @@ from click.testing import CliRunner
 import grovr
 from grovr.cli.main import main
 from grovr.cli.models import KINDS
+from grovr.effects.measured import Measured
 from grovr.forests import kinds
 
 pytestmark = pytest.mark.filterwarnings("default")
@@ -121,14 +122,19 @@ def test_scores_go_straight_into_a_tree():
 
 @pytest.mark.parametrize("command", ["rate", "qini"])
 def test_the_ranking_forest_sees_no_cluster_that_it_is_judged_on(command, trial, monkeypatch):
-    seen, grow = [], grovr.causal_forest
+    seen, grow, fit = [], grovr.causal_forest, Measured.fit
 
     def watched(**arguments):
-        seen.append(set(arguments["clusters"]))
+        seen.append(set(arguments["clusters"].astype(int)))
         return grow(**arguments)
+
+    def scored(design, cohort, fitting):
+        seen.append(set(trial.school[trial.y.isin(design.values)]))
+        return fit(design, cohort, fitting)
 
     watched.__wrapped__ = grow
     monkeypatch.setitem(kinds.GROWERS, "causal_forest", watched)
+    monkeypatch.setattr(Measured, "fit", scored)
     table(f"{command} {CAUSAL} --cluster school --propensity 0.5")
     ranking, judging = seen
     assert not ranking & judging
@@ -148,8 +154,9 @@ def test_rate_finds_real_heterogeneity_and_none_where_there_is_none():
 def test_rate_of_a_column_uses_all_rows_and_flips_where_lower_is_better(trial):
     forest = grovr.causal_forest(covariates(trial), trial.y, trial.w, **OPTIONS)
     expected = grovr.rank_average_treatment_effect(forest, trial.x1, R=0).headline.estimate
-    assert table(f"rate {CAUSAL} --priority x1")["estimate"][0] == pytest.approx(expected)
-    lower = table(f"rate {CAUSAL} --priority x1 --lower-is-better --plot toc.png")
+    words = f"rate {CAUSAL} --priority x1 --nuisance grf"
+    assert table(words)["estimate"][0] == pytest.approx(expected)
+    lower = table(f"{words} --lower-is-better --plot toc.png")
     assert lower["estimate"][0] == pytest.approx(-expected)
 
 
@@ -193,7 +200,13 @@ def test_a_priority_whose_mean_is_negative_is_still_compared_with_random_allocat
         (f"rate {TRIAL} --outcome y --treatment days --continuous", "not a dose"),
         (f"rate {CAUSAL} --plot toc.txt", ".png"),
         (f"qini {CAUSAL} --cost 0", "above 0"),
-        (f"qini {CAUSAL} --cost visit=2", "'treated'"),
+        (f"qini {CAUSAL} --cost visit=2", "None is 'visit'"),
+        (f"qini {CAUSAL} --cost 0=2", "once for each"),
+        (f"qini {CAUSAL} --propensity 0.1", "share is"),
+        (f"rate {CAUSAL} --priority x1 --set mtry=1", "would do nothing"),
+        (f"rate {TRIAL} --outcome y --treatment arm --control 0", "two arms"),
+        (f"ate {TRIAL} --outcome y --treatment arm --control 0 --propensity 0.3", "each of"),
+        (f"ate {TRIAL} --outcome y --treatment arm --control 0 --propensity 0=0.5,0=0.5", "twice"),
         (f"forest fit {TRIAL} --outcome y --scores", "no doubly robust scores"),
         (f"forest fit {TRIAL} --outcome y --kind quantile --variance", "no variance"),
         (f"forest fit {CAUSAL} --id x1", "read as text"),
@@ -239,5 +252,89 @@ def test_known_chances_of_several_arms_can_be_set(trial):
     words = f"ate {TRIAL} --outcome y_arms --treatment arm --kind multi_arm_causal"
     X, chances = trial[["x1", "x2", "region"]], [0.3, 0.3, 0.4]
     forest = grovr.multi_arm_causal_forest(X, trial.y_arms, trial.arm, w_hat=chances, **OPTIONS)
-    found = table(f"{words} --set w_hat=[0.3,0.3,0.4]")
-    assert list(found.estimate) == list(forest.average_treatment_effect().estimate)
+    for known in ("--set w_hat=[0.3,0.3,0.4]", "--propensity 2=0.4,0=0.3,1=0.3"):
+        found = table(f"{words} {known}")
+        assert list(found.estimate) == pytest.approx(
+            list(forest.average_treatment_effect().estimate)
+        )
+
+
+def test_levels_are_pooled_into_one_arm_and_their_chances_added(trial):
+    X, words = covariates(trial), f"ate {TRIAL} --outcome y_arms --treatment arm --propensity equal"
+    pooled = grovr.causal_forest(X, trial.y_arms, trial.arm > 0, w_hat=2 / 3, **OPTIONS)
+    found = table(f"{words} --control 0 --treated 1+2")
+    assert found.estimate[0] == pooled.average_treatment_effect().estimate
+    assert list(table(f"{words} --control 1").contrast) == ["0 - 1", "2 - 1"]
+
+
+def test_groups_are_compared_with_everyone_else(trial):
+    forest = grovr.causal_forest(covariates(trial), trial.y, trial.w, **OPTIONS)
+    average, west = forest.average_treatment_effect, trial.region == "west"
+    expected = average(subset=west) - average(subset=~west)
+    found = table(f"ate {CAUSAL} --by region --differences").set_index("group").loc["west"]
+    assert (found.difference, found.difference_std_err) == (expected.estimate, expected.std_err)
+
+
+def observed(n=2000):
+    """No effect for anyone, and twelve measured confounders."""
+    rng = np.random.default_rng(3)
+    data = pd.DataFrame(rng.normal(size=(n, 12))).add_prefix("x")
+    health = data.sum(axis=1) / 12**0.5
+    data["w"] = (rng.random(n) < 1 / (1 + np.exp(-0.8 * health))) * 1
+    return data.assign(y=1.5 * health + rng.normal(size=n), region="east", risk=rng.random(n) + 1)
+
+
+def test_qini_finds_no_gain_where_only_grfs_own_nuisances_leave_confounding():
+    observed().to_csv("trial.csv", index=False)
+    words = "qini trial.csv --covariates x* --num-trees 100 --outcome y --treatment w"
+    words += " --priority risk --spend 1"
+    blended, plain = table(words).iloc[0], run(f"{words} --nuisance grf")
+    assert abs(blended.gain) < 3 * blended.std_err
+    assert pd.read_csv(io.StringIO(plain.stdout)).ci_low[0] > 0.2
+    assert "Adjustment failed" in plain.stderr
+
+
+def test_qini_is_for_everyone_enrolled_unless_complete_cases_are_asked_for():
+    data = simulate(n=3000, slope=3).assign(risk=1.0)
+    lost = np.random.default_rng(2).random(3000) < np.where(data.x1 > 0, 0.6, 0.05)
+    data.assign(y=data.y.mask(lost)).to_csv("trial.csv", index=False)
+    words = f"qini {CAUSAL} --priority risk --spend 1 --propensity 0.5"
+    everyone, completers = (table(words + more).iloc[0] for more in ("", " --complete-cases"))
+    assert everyone.gain == pytest.approx(1 + 3 * data.x1.mean(), abs=0.2)
+    assert completers.gain == pytest.approx(1 + 3 * data.x1[~lost].mean(), abs=0.2)
+    assert table(f"rate {CAUSAL} --propensity 0.5").ci_low[0] > 1
+
+
+def test_qini_chooses_among_arms_for_a_censored_time():
+    data = simulate(n=900)
+    data["days"] = np.random.default_rng(2).exponential(np.exp(data.y_arms)).round(1) + 0.1
+    data.to_csv("trial.csv", index=False)
+    words = f"qini {TRIAL} --outcome days --event died --horizon 2 --treatment arm --control 0"
+    assert table(f"{words} --propensity equal --spend 1").over_untargeted_ci_low[0] > 0
+
+
+def test_strata_remove_the_confounding_by_block():
+    rng, data = np.random.default_rng(2), simulate(n=1200)
+    rich = data.school % 2
+    data["w"] = (rng.random(1200) < 0.25 + 0.5 * rich) * 1
+    data.assign(y=2 * rich + rng.normal(size=1200), risk=1.0).to_csv("trial.csv", index=False)
+    words = f"qini {CAUSAL} --priority risk --spend 1"
+    blocked = table(f"{words} --strata school").iloc[0]
+    assert abs(blocked.gain) < 3 * blocked.std_err < table(words).gain[0]
+
+
+@pytest.mark.parametrize(
+    "roles",
+    [
+        "--outcome days --event died --treatment w --horizon 1",
+        "--outcome y --treatment w --instrument z",
+        "--outcome y --treatment w --before y_arms",
+        "--outcome y --treatment w --nuisance grf --set min_node_size=9",
+    ],
+)
+def test_every_design_gives_rate_the_scores_of_its_effect(roles, trial):
+    lasting = np.random.default_rng(2).exponential(np.exp(2 * trial.w * trial.x1)).round(1)
+    trial.assign(days=lasting + 0.1).to_csv("trial.csv", index=False)
+    found = table(f"rate {TRIAL} {roles} --priority x1 --with-forest --replicates 40")
+    assert (found.estimate[:2] > 0).all()
+    assert found.ci_low[1] > 0

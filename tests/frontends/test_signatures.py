@@ -34,12 +34,12 @@ PAIRS = {
     "policytree::policy_tree": (
         grovr.policy_tree,
         "verbose",
-        "sample_weights max_share max_gap protected engine threads force",
+        "control sample_weights max_share max_gap protected engine threads force",
     ),
     "policytree::hybrid_policy_tree": (
         grovr.hybrid_policy_tree,
         "verbose",
-        "sample_weights engine threads force",
+        "control sample_weights engine threads force",
     ),
 }
 REQUIRED = inspect.Parameter.empty

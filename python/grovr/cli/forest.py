@@ -30,7 +30,7 @@ def forest() -> None:
 
 @forest.command()
 @click.argument("data")
-@describes_forest
+@describes_forest()
 @click.option("--save", metavar="FILE.rds", help="Save the forest, which holds its training data.")
 @click.option("--scores", is_flag=True, help="Give covariates and rewards, for `grovr tree`.")
 @VARIANCE
@@ -67,7 +67,7 @@ def fit(
             raise click.UsageError("--save takes a name that ends in .rds.")
     if scores and variance:
         raise click.UsageError("Scores have no variances. Give --scores or --variance.")
-    prepared = read_for(model, read, data, ids=ids)
+    prepared = model.prepare(read_for(model, read, data, ids=ids), ids)
     tables.require_offered(prepared.kind, scores=scores, variance=variance)
     copied, grown = prepared.frame[select(prepared.frame, ids)], prepared.grow()
     click.echo(f"Grew a {grown.kind} on {len(grown.index):,} rows.", err=True)
@@ -105,7 +105,7 @@ def predict(
 
 @click.command()
 @click.argument("data", required=False)
-@describes_forest
+@describes_forest()
 @click.option("--forest", "saved", metavar="FILE.rds", help="Use this forest, in place of DATA.")
 @click.option(
     "--target-sample",
@@ -115,6 +115,9 @@ def predict(
 )
 @click.option("--method", type=click.Choice(["AIPW", "TMLE"], case_sensitive=False), default="AIPW")
 @click.option("--by", metavar="COL", help="Also give the effect within each level of this column.")
+@click.option(
+    "--differences", is_flag=True, help="With --by: each level's effect less the others'."
+)
 @emits_table
 @reads_tables
 def ate(
@@ -124,6 +127,7 @@ def ate(
     target_sample: str,
     method: str,
     by: str | None,
+    differences: bool,
     emit: Emit,
     read: Read,
 ) -> None:
@@ -132,20 +136,24 @@ def ate(
     \b
     Examples:
       grovr ate trial.csv --outcome y --treatment w --covariates 'x*' --cluster school --by sex
-      grovr ate trial.csv --outcome y --treatment arm --kind multi_arm_causal --covariates 'x*'
+      grovr ate trial.csv --outcome y --treatment arm --control none --covariates 'x*' \\
+        --propensity equal
       grovr ate --forest forest.rds --target-sample overlap
     """
     from grovr.commands import forest as tables
     from grovr.forests.storage import load_forest
 
+    if differences and by is None:
+        raise click.UsageError("--differences compares the levels of --by. Give that too.")
     if saved is not None and data is None and by is None and model == type(model)():
         grown, groups = load_forest(saved), None
     elif saved is None and data is not None and model.treatment:
-        prepared = read_for(model, read, data, by)
+        prepared = model.prepare(read_for(model, read, data, by))
         groups = None if by is None else prepared.known_before(by)
         grown = prepared.grow()
     else:
         raise click.UsageError(
             "Give DATA with --treatment and its other columns, or --forest alone."
         )
-    emit(tables.average_effects(grown, groups, target_sample=target_sample, method=method))
+    options = {"target_sample": target_sample, "method": method}
+    emit(tables.average_effects(grown, groups, differences=differences, **options))

@@ -13,7 +13,10 @@ from grovr.cli.options import COMMA_LIST, Command, Read, name_and_value, number_
 from grovr.core.files import write_atomically
 
 if TYPE_CHECKING:
-    from grovr.commands.model import Model, Prepared
+    import pandas as pd
+
+    from grovr.commands.model import Model
+    from grovr.data.arms import ByArm
 
 KINDS = (
     *("causal", "multi_arm_causal", "causal_survival", "instrumental", "lm", "regression"),
@@ -35,27 +38,61 @@ def _settings(_: object, __: object, items: tuple[str, ...]) -> dict[str, Any]:
     return settings
 
 
+def by_arm(text: str) -> "ByArm":
+    """The `type=` of an option that takes a number or a column, or ARM=VALUE for each arm."""
+    if "=" not in text:
+        return number_or_column(text)
+    pairs = list(map(name_and_value, COMMA_LIST.convert(text, None, None)))
+    if len(dict(pairs)) < len(pairs):
+        raise click.BadParameter(f"{text!r} names an arm twice.")
+    return {arm: number_or_column(value) for arm, value in pairs}
+
+
 # Type, metavar and help.
 MODEL_OPTIONS: dict[str, tuple[Any, str | None, str]] = {
     "outcome": (COMMA_LIST, "COL", "The outcome, or the time to an event."),
     "covariates": (COMMA_LIST, "COLS", "Pre-treatment columns, by name or 'pattern*'."),
     "treatment": (COMMA_LIST, "COL", "Who was treated in these data."),
-    "treated": (str, "LEVEL", "The treated level, unless 1, true or yes."),
-    "control": (str, "LEVEL", "The control level, when there are more than two."),
+    "treated": (
+        str,
+        "LEVEL",
+        "The treated level, unless 1, true or yes; B,C for two arms; B+C pools.",
+    ),
+    "control": (str, "LEVEL", "The untreated level. Alone, it makes every other an arm."),
     "instrument": (str, "COL", "An instrument for the treatment."),
     "event": (str, "COL", "1 where the time is an event's, and 0 where it is censored."),
     "horizon": (float, "T", "The time up to which an effect on survival is measured."),
     "kind": (click.Choice(KINDS), "KIND", f"{', '.join(KINDS)}.  [default: by the columns given]"),
     "cluster": (str, "COL", "Ids of the units sampled or assigned together."),
     "weight": (str, "COL", "Sample weights."),
-    "propensity": (number_or_column, "P|COL", "The known chance of treatment."),
+    "propensity": (
+        by_arm,
+        "P|COL",
+        "The known chance of treatment; or equal, or ARM=P,… for each arm.",
+    ),
     "num_trees": (int, "N", "Trees in each forest.  [default: grf's, mostly 2000]"),
     "seed": (int, "S", "[default: 1]"),
+    "engine": (
+        click.Choice(["auto", "r", "native"]),
+        None,
+        "Who grows the trees. Both give the same numbers.  [default: auto]",
+    ),
+}
+# For the commands that fit scores as a study does.
+SCORE_OPTIONS: dict[str, tuple[Any, str | None, str]] = {
+    "strata": (str, "COL", "Blocks or pairs that treatment was randomised within."),
+    "before": (str, "COL", "The outcome's earlier value. Effects are then on its change."),
+    "nuisance": (
+        click.Choice(["blend", "grf"]),
+        None,
+        "'grf' adjusts by grf's forests alone, without ridge and boosting.  [default: blend]",
+    ),
+    "complete_cases": (bool, None, "Effects only for those whose outcome is known."),
 }
 
 
 def model_options(*names: str) -> Callable[[Command], Command]:
-    """Add these of `MODEL_OPTIONS`, and pass the command `model`, a `Model`."""
+    """Add these of `MODEL_OPTIONS` and `SCORE_OPTIONS`, and pass the command `model`, a `Model`."""
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
@@ -67,35 +104,36 @@ def model_options(*names: str) -> Callable[[Command], Command]:
             return command(*args, model=model, **params)
 
         for name in reversed(names):
-            kind, metavar, text = MODEL_OPTIONS[name]
-            click.option(f"--{name.replace('_', '-')}", type=kind, metavar=metavar, help=text)(run)
+            kind, metavar, text = (MODEL_OPTIONS | SCORE_OPTIONS)[name]
+            form = {"is_flag": True} if kind is bool else {"type": kind, "metavar": metavar}
+            click.option(f"--{name.replace('_', '-')}", help=text, **form)(run)
         return run
 
     return decorate
 
 
-def describes_forest(command: Command) -> Command:
-    """Add every option of a `Model`."""
-    click.option(
+def describes_forest(*more: str) -> Callable[[Command], Command]:
+    """Add every option of a forest, and `more`."""
+    settings = click.option(
         "--set",
         "settings",
         multiple=True,
         metavar="NAME=VALUE",
         callback=_settings,
         help="Any other option of the forest: min_node_size=10, quantiles=[0.25,0.75].",
-    )(command)
-    click.option("--continuous", is_flag=True, help="The treatment is a dose, not arms.")(command)
-    return model_options(*MODEL_OPTIONS)(command)
+    )
+    dose = click.option("--continuous", is_flag=True, help="The treatment is a dose, not arms.")
+    return lambda command: model_options(*MODEL_OPTIONS, *more)(dose(settings(command)))
 
 
 def read_for(
     model: "Model", read: Read, data: str, *more: str | None, ids: tuple[str, ...] = ()
-) -> "Prepared":
-    """The rows of a file that the model can use, with `more` columns and `ids` alongside."""
+) -> "pd.DataFrame":
+    """The columns of a file that the model uses, with `more` columns and `ids` alongside."""
     if not (model.outcome and model.covariates):
         raise click.UsageError("Give --outcome and --covariates.")
-    frame = read(data, columns=[*model.names, *more], text_columns=[model.cluster, *ids])
-    return model.prepare(frame, ids)
+    text_columns = [model.cluster, *ids]
+    return read(data, columns=[*model.names, *more], text_columns=text_columns)
 
 
 def _figure(_: object, __: object, path: str | None) -> str | None:

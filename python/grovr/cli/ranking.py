@@ -4,21 +4,27 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from grovr.cli.models import LOWER, PLOT, describes_forest, read_for, save_plot
+from grovr.cli.models import (
+    LOWER,
+    PLOT,
+    SCORE_OPTIONS,
+    by_arm,
+    describes_forest,
+    read_for,
+    save_plot,
+)
 from grovr.cli.options import (
     COMMA_LIST,
     Command,
     Emit,
     Read,
     emits_table,
-    name_and_value,
-    number_or_column,
     reads_tables,
 )
 
 if TYPE_CHECKING:
     from grovr.commands.model import Model, Prepared
-    from grovr.commands.ranking import ByArm, Evaluation
+    from grovr.commands.ranking import Evaluation
 
 
 def _judges_ranking(command: Command) -> Command:
@@ -36,14 +42,6 @@ def _judges_ranking(command: Command) -> Command:
         help="For the bootstrap.  [default: 200]",
     )
     return LOWER(test_share(replicates(PLOT(emits_table(reads_tables(command))))))
-
-
-def _by_arm(_: object, __: object, items: tuple[str, ...] | None) -> "ByArm | None":
-    if not items:
-        return None
-    if len(items) == 1 and "=" not in items[0]:
-        return number_or_column(items[0])
-    return {arm: number_or_column(value) for arm, value in map(name_and_value, items)}
 
 
 def _spends(_: object, __: object, items: tuple[str, ...]) -> list[float]:
@@ -64,7 +62,7 @@ def _evaluate(data: "Prepared", test_share: float | None, lower_is_better: bool)
 
 @click.command()
 @click.argument("data")
-@describes_forest
+@describes_forest(*SCORE_OPTIONS)
 @click.option(
     "--priority",
     type=COMMA_LIST,
@@ -95,18 +93,20 @@ def rate(
     """Test whether a ranking finds those who benefit most (RATE).
 
     The ranking is a column, judged on all rows, or a forest's, which is grown on some rows and
-    judged on the others.
+    judged on the others. The scores that judge it are fitted as a study's are.
 
     \b
     Examples:
       grovr rate trial.csv --outcome y --treatment w --covariates 'x*' --plot toc.png
       grovr rate trial.csv --outcome y --treatment w --covariates 'x*' --priority risk
     """
+    from grovr.commands.ranking import require_one_ranking
+    from grovr.commands.scores import enrol
+
     if len(priority) + with_forest > 2:
         raise click.UsageError("A RATE compares two rankings at most.")
-    prepared = read_for(model, read, data, *priority)
-    for name in priority:
-        prepared.known_before(name)
+    prepared = enrol(model, read_for(model, read, data, *priority))
+    require_one_ranking(prepared, priority)
     held_out = test_share if with_forest or not priority else None
     shares = [share / 20 for share in range(1, 21)]
     evaluation = _evaluate(prepared, held_out, lower_is_better)
@@ -117,20 +117,18 @@ def rate(
 
 @click.command()
 @click.argument("data")
-@describes_forest
+@describes_forest(*SCORE_OPTIONS)
 @click.option(
     "--cost",
-    type=COMMA_LIST,
+    type=by_arm,
     default="1",
     metavar="C|COL",
-    callback=_by_arm,
     help="Of treating one row; or ARM=C,… for each arm. With 1, the default, spend is a share.",
 )
 @click.option(
     "--priority",
-    type=COMMA_LIST,
+    type=by_arm,
     metavar="COL",
-    callback=_by_arm,
     help="Predicted benefit, or ARM=COL,…; only above 0 is treated.  [default: a forest's]",
 )
 @click.option(
@@ -164,12 +162,15 @@ def qini(
     \b
     Examples:
       grovr qini trial.csv --outcome y --treatment w --covariates 'x*' --spend 0.1,0.3
-      grovr qini trial.csv --outcome y --treatment arm --kind multi_arm_causal --control none \\
+      grovr qini trial.csv --outcome y --treatment arm --control none --propensity equal \\
         --covariates 'x*' --cost call=2,visit=9 --plot qini.png
     """
-    from grovr.commands.ranking import columns_in, gains_table
+    from grovr.commands.ranking import gains_table, per_arm
+    from grovr.commands.scores import enrol
+    from grovr.data.arms import columns_in
 
-    prepared = read_for(model, read, data, *columns_in(cost), *columns_in(priority))
+    prepared = enrol(model, read_for(model, read, data, *columns_in(cost), *columns_in(priority)))
+    per_arm(prepared, cost, "--cost")  # Refuse before the work, not after it.
     evaluation = _evaluate(prepared, test_share if priority is None else None, lower_is_better)
     curve, baseline = evaluation.qini(priority, cost, R=replicates)
     emit(gains_table(curve, baseline, spend))

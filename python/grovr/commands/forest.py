@@ -70,31 +70,43 @@ def _beside(known: pd.DataFrame, found: pd.DataFrame) -> pd.DataFrame:
 
 
 def average_effects(
-    forest: Forest, groups: pd.Series | None, *, target_sample: str, method: str
+    forest: Forest, groups: pd.Series | None, *, differences: bool = False, **options: str
 ) -> pd.DataFrame:
-    """The average effect of each contrast, over all rows and then within each of `groups`."""
+    """The average effect of each contrast, over all rows and then within each of `groups`.
 
-    def within(subset: Any) -> pd.DataFrame:
-        table: pd.DataFrame
-        if isinstance(forest, EffectForest):
-            table = forest.average_treatment_effect(
-                target_sample=target_sample, method=method, subset=subset
-            ).to_frame()
-        elif not isinstance(forest, MultiArmCausalForest):
-            raise InputError(f"A {forest.kind} has no average treatment effect.")
-        elif (target_sample, method) != ("all", "AIPW"):
-            raise InputError("With several arms, grf has neither --target-sample nor --method.")
-        else:
-            table = forest.average_treatment_effect(subset=subset).reset_index()
-        return table.assign(n=len(forest.positions(subset)))
-
-    tables = {"(all)": within(None)}
+    With `differences`, each group's effect less that of everyone else stands beside it.
+    """
+    tables = {"(all)": _table(_averages(forest, None, options), len(forest.index))}
     if groups is None:
         return tables["(all)"]
     labels = group_labels(groups)
     for level in labels.cat.categories:
         try:
-            tables[str(level)] = within(labels == level)
+            inside = _averages(forest, rows := labels == level, options)
+            table = _table(inside, int(rows.sum()))
+            if differences:
+                outside = _averages(forest, ~rows, options)
+                gaps = [(one - other).to_dict() for one, other in zip(inside, outside, strict=True)]
+                gap = pd.DataFrame(gaps).add_prefix("difference_")
+                table = table.join(gap.rename(columns={"difference_estimate": "difference"}))
+            tables[str(level)] = table
         except InputError as error:
             warnings.warn(f"Left out the group {level!r}. {error}", GrovrWarning, stacklevel=2)
     return pd.concat(tables, names=["group", None]).reset_index("group").reset_index(drop=True)
+
+
+def _averages(forest: Forest, subset: Any, options: dict[str, Any]) -> pd.Series:
+    """Estimates, by outcome and contrast where the forest has several."""
+    if isinstance(forest, EffectForest):
+        return pd.Series([forest.average_treatment_effect(subset=subset, **options)], dtype=object)
+    if not isinstance(forest, MultiArmCausalForest):
+        raise InputError(f"A {forest.kind} has no average treatment effect.")
+    if options != {"target_sample": "all", "method": "AIPW"}:
+        raise InputError("With several arms, grf has neither --target-sample nor --method.")
+    return pd.Series(forest._averages(subset), forest._outputs(), dtype=object)
+
+
+def _table(averages: pd.Series, rows: int) -> pd.DataFrame:
+    table: pd.DataFrame = pd.concat([average.to_frame() for average in averages])
+    table.index = averages.index
+    return table.reset_index(drop=not any(averages.index.names)).assign(n=rows)
