@@ -18,9 +18,9 @@ from grovr.data.inputs import Rows, as_frame, as_series, has_column_names
 from grovr.effects.nuisance.blend import Task, blend
 from grovr.estimators.base import sized
 from grovr.estimators.regression import ForestEstimator
-from grovr.forests.base import predicted_values
 from grovr.forests.causal import causal_forest
 from grovr.forests.multi_arm import multi_arm_causal_forest
+from grovr.forests.newdata import predicted_values
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
