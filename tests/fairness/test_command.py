@@ -65,7 +65,7 @@ def test_fitted_scores_recover_the_effect_and_observed_treatment_is_not_taken_at
     assert overall["benefit"]["estimate"] == pytest.approx(1, abs=0.25)
     assert overall["gain"]["estimate"] == pytest.approx(overall["benefit"]["estimate"] / 2)
     assert overall["gain_over_current"]["estimate"] == 0
-    assert "Left out 5 of 1,200 rows" in run.stderr
+    assert "5 of 1,200 rows lack the outcome" in run.stderr
 
 
 def test_a_rule_with_covariates_gets_the_cost_of_closing_its_gap(audit):
@@ -117,3 +117,25 @@ def test_a_rule_is_audited_as_it_is_applied(audit):
     run = audit("--rule", "study", *SCORED, "--json")
     assert figures(run)["overall"]["share_treated"]["estimate"] == pytest.approx(0.25)
     assert "never saw ('XX')" in run.stderr
+
+
+def test_several_arms_are_scored_and_costed_by_name(audit):
+    rows = pd.read_csv("rows.csv").assign(arm=np.resize(["none", "letter", "call"], len(X)))
+    rows["y"] = Gamma.control + rows.arm.map({"none": 0, "letter": 1, "call": 3})
+    rows.assign(chosen=np.where(X.noise > 0, "Call", "none")).to_csv("rows.csv", index=False)
+    fit = ["--treatment", "arm", "--control", "none", "--outcome", "y", "--num-trees", "100"]
+    fit += ["--covariates", "deprivation,noise", "--protected", "sex", "--propensity", "equal"]
+    run = audit("--decision", "chosen", "--cost", "letter=0.1,call=1", *fit, "--json")
+    overall = figures(run)["overall"]
+    assert overall["gain"]["estimate"] == pytest.approx(2 * (X.noise > 0).mean(), abs=0.15)
+    assert overall["share_arms"]["letter"]["estimate"] == 0
+    assert "current" not in run.stdout
+
+
+def test_scores_whose_names_leave_the_control_in_doubt_need_it_named(audit):
+    rows = pd.read_csv("rows.csv").rename(columns={"treated": "letter", "control": "nothing"})
+    rows.assign(chosen=rows.chosen == "treated").to_csv("rows.csv", index=False)
+    given = ["--decision", "chosen", "--scores", "letter,nothing", "--protected", "sex", "--json"]
+    assert "--control" in audit(*given).stderr
+    benefit = figures(audit(*given, "--control", "Nothing"))["overall"]["benefit"]["estimate"]
+    assert benefit == pytest.approx((Gamma.treated - Gamma.control).mean())

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from grovr.cli.models import LOWER, model_options
+from grovr.cli.models import LOWER, SCORE_OPTIONS, by_arm, model_options
 from grovr.cli.options import (
     COMMA_LIST,
     Emit,
@@ -44,10 +44,10 @@ def _bands(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -
 @click.option("--scores", type=COMMA_LIST, metavar="COLS", help="Each arm's doubly robust scores.")
 @model_options(
     *("outcome", "treatment", "treated", "control", "covariates", "propensity"),
-    *("cluster", "weight", "num_trees", "seed"),
+    *("cluster", "weight", "event", "horizon", "num_trees", "seed", *SCORE_OPTIONS),
 )
 @click.option("--current", metavar="P|COL", type=number_or_column, help="Current practice.")
-@click.option("--cost", metavar="C|COL", type=number_or_column, help="In the outcome's units.")
+@click.option("--cost", metavar="C|COL|ARM=…", type=by_arm, help="In the outcome's units.")
 @LOWER
 @click.option(
     "--reference",
@@ -64,8 +64,8 @@ def _bands(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -
 def audit(data: str, model: "Model", read: Read, emit: Emit, **options: Any) -> None:
     """Who gains and who loses under an allocation, and through which proxies?
 
-    Use rows that played no part in choosing the allocation. Without --scores, a causal forest in
-    R fits them. With --covariates, proxies are looked for behind any allocation, and a rule is
+    Use rows that played no part in choosing the allocation. Without --scores, they are fitted as
+    in a study. With --covariates, proxies are looked for behind any allocation, and a rule is
     compared with the best rules that close its gap in treatment. What is printed holds nothing
     about fewer than ten people. The table in --out has every group, and only you can read it.
 

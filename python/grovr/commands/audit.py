@@ -1,6 +1,7 @@
 """What `grovr audit` does: read a file, find or fit its scores, and audit an allocation."""
 
 import warnings
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
@@ -10,6 +11,8 @@ from grovr.commands.rule import open_rule, rule_columns
 from grovr.core.columns import find, select
 from grovr.core.errors import GrovrWarning, InputError
 from grovr.core.files import Json
+from grovr.core.scores import Scores
+from grovr.data.arms import EQUAL, columns_in, per_row
 from grovr.data.groups import group_labels
 from grovr.data.inputs import Rows
 from grovr.data.read import Reading, open_table
@@ -17,8 +20,9 @@ from grovr.data.scores import as_scores
 from grovr.fairness.audit import audit_fairness
 from grovr.fairness.result import FairnessAudit
 from grovr.io.write import write_table
+from grovr.rules.tree import PolicyTree
 
-ALLOCATING = ("decision", "priority", "current", "cost")
+ALLOCATING = ("decision", "priority", "current")
 
 
 def audit_file(
@@ -26,66 +30,52 @@ def audit_file(
 ) -> tuple[FairnessAudit, dict[str, Json]]:
     """The audit, and for a rule with covariates the cost of closing each attribute's gap."""
     _check_choices(model, options)
-    tree = options["rule"] and open_rule(
-        options["rule"], out, unrecommended=options["unrecommended"]
-    )
+    tree = None
+    if options["rule"] is not None:
+        tree = open_rule(options["rule"], out, unrecommended=options["unrecommended"])
     asked = [*options["protected"], *(tree.variables if tree else ())]
-    needs = [*model.names, *asked, *(options["scores"] or ())]
+    needs = [*model.names, *asked, *(options["scores"] or ()), *columns_in(options["cost"])]
     needs += [options[name] for name in ALLOCATING if isinstance(options[name], str)]
     table = open_table(data, reading, needs=needs, whole=False)
-    frame = table.typed(needs, text_columns=[model.cluster] if model.cluster else [])
-    options |= {"cluster": model.cluster, "weight": model.weight, "propensity": model.propensity}
-    if options["scores"]:
-        Gamma = frame[[find(frame, name) for name in options["scores"]]]
-    else:
-        frame, Gamma, options = _fit_scores(model, frame, options, select(frame, asked))
-
-    def given(option: str) -> Any:
-        value = options[option]
-        return frame[find(frame, value)] if isinstance(value, str) else value
-
-    scores = as_scores(
-        Rows.of(frame),
-        Gamma,
-        control=model.control if options["scores"] else None,
-        clusters=given("cluster"),
-        sample_weights=given("weight"),
-        lower_is_better=options["lower_is_better"],
-        cost=0.0 if options["cost"] is None else given("cost"),
-    )
-    covariates, groups = select(frame, model.covariates), frame[select(frame, options["protected"])]
-    X = frame[covariates] if covariates else None
-    if tree:  # Read as `grovr apply` reads them, and with its warnings.
-        X = rule_columns(tree, table).loc[frame.index]
+    ids = [name for name in (model.cluster, model.strata) if name]
+    frame = table.typed(needs, text_columns=ids)
+    X = None
+    if tree:  # Read as `grovr apply` reads them, and with its warnings and refusals.
+        X = rule_columns(tree, table)
         tree.apply(X, allow_missing=options["allow_missing"])
+    if options["scores"]:
+        scores, options = _read_scores(model, frame, options)
+    else:
+        frame, scores, options = _fit_scores(model, frame, options, select(frame, asked))
+
+    covariates, groups = select(frame, model.covariates), frame[select(frame, options["protected"])]
+    X = X.loc[frame.index] if X is not None else frame[covariates] if covariates else None
     bands = {find(groups, name): cuts for name, cuts in options["bands"].items()}
+    shared = {"cost": _values(frame, options["cost"] or 0.0), "enrolled": options["enrolled"]}
+    allocation = options["decision" if options["priority"] is None else "priority"]
     result = audit_fairness(
-        tree or given("decision" if options["priority"] is None else "priority"),
+        tree or _values(frame, allocation),
         scores,
         groups,
         X=X,
         share=None if tree else options["share"],
-        current=given("current"),
-        propensity=given("propensity"),
+        current=_values(frame, options["current"]),
+        propensity=options["propensity"],
         reference={find(groups, name): group for name, group in options["reference"].items()},
         bands=bands,
         intersections=options["intersections"],
         level=options["level"],
+        **shared,
     )
     frontiers = {}
     if tree and X is not None and covariates:
-        from grovr.fairness.tradeoff import cost_of_closing_gap  # It loads numba.
-
         X = X.join(frame[[name for name in covariates if name not in select(frame, asked)]])
         X.attrs = frame.attrs
-        for name in groups.columns:
-            labels = group_labels(groups[name], bands=bands.get(name))
-            try:
-                frontiers[name] = cost_of_closing_gap(
-                    tree, X, scores, labels, max_share=options["share"], seed=model.seed
-                ).to_dict()
-            except InputError as error:  # The audit itself still stands.
-                warnings.warn(f"No capped rules by {name}: {error}", GrovrWarning, stacklevel=2)
+        labels = {
+            name: group_labels(groups[name], bands=bands.get(name)) for name in groups.columns
+        }
+        search = {"max_share": options["share"], "seed": model.seed}
+        frontiers = _frontiers(tree, X, scores, labels, shared | search)
     if out:
         write_table(result.to_frame(), out, private=True)
     return result, frontiers
@@ -104,20 +94,64 @@ def _check_choices(model: Model, options: Json) -> None:
         )
 
 
+def _values(frame: pd.DataFrame, given: Any) -> Any:
+    """An option's value, with each name of a column replaced by the column."""
+    if isinstance(given, Mapping):
+        return {arm: _values(frame, value) for arm, value in given.items()}
+    return frame[find(frame, given)] if isinstance(given, str) else given
+
+
+def _read_scores(model: Model, frame: pd.DataFrame, options: Json) -> tuple[Scores, Json]:
+    scores = as_scores(
+        Rows.of(frame),
+        frame[[find(frame, name) for name in options["scores"]]],
+        control=model.control,
+        clusters=_values(frame, model.cluster),
+        sample_weights=_values(frame, model.weight),
+        lower_is_better=options["lower_is_better"],
+        name="--scores",
+    )
+    given = None if model.propensity == EQUAL else model.propensity
+    if isinstance(given, Mapping):
+        chances = {arm: per_row(frame, chance, "Propensity") for arm, chance in given.items()}
+        return scores, options | {
+            "propensity": pd.DataFrame(chances, frame.index),
+            "enrolled": None,
+        }
+    return scores, options | {"propensity": _values(frame, given), "enrolled": None}
+
+
 def _fit_scores(
     model: Model, frame: pd.DataFrame, options: Json, asked: list[str]
-) -> tuple[pd.DataFrame, pd.DataFrame, Json]:
-    """The usable rows, their scores, and the options with the propensity filled in."""
-    prepared = model.prepare(frame)
+) -> tuple[pd.DataFrame, Scores, Json]:
+    """The rows enrolled, their scores, and the options with the propensity filled in."""
+    from grovr.commands.scores import enrol, score  # It loads numba.
+
+    data = enrol(model, frame)
     named = {k: find(frame, options[k]) for k in ALLOCATING if isinstance(options[k], str)}
     # The scores depend on the observed treatment, so its chance stands in for it.
-    observed = [k for k in ("decision", "current") if named.get(k) == prepared.columns["W"].name]
-    for name in (*asked, *(column for k, column in named.items() if k not in observed)):
-        prepared.known_before(name)
-    forest = prepared.grow()
-    filled = [
-        "propensity",
-        *observed,
-    ]
-    scores = forest.double_robust_scores(engine="native")
-    return prepared.frame, scores, options | dict.fromkeys(filled, forest.w_hat)
+    observed = [k for k in ("decision", "current") if named.get(k) == data.columns["W"].name]
+    allocating = (column for option, column in named.items() if option not in observed)
+    for name in (*asked, *allocating, *columns_in(options["cost"])):
+        data.known_before(name)
+    scored = score(data, lower_is_better=options["lower_is_better"])
+    filled = dict.fromkeys(["propensity", *observed], scored.propensities)
+    return scored.data.frame, scored.scores, options | filled | {"enrolled": scored.enrolled}
+
+
+def _frontiers(
+    tree: PolicyTree,
+    X: pd.DataFrame,
+    scores: Scores,
+    labels: Mapping[str, pd.Series],
+    options: Json,
+) -> dict[str, Json]:
+    from grovr.fairness.tradeoff import cost_of_closing_gap  # It loads numba.
+
+    frontiers = {}
+    for name, groups in labels.items():
+        try:
+            frontiers[name] = cost_of_closing_gap(tree, X, scores, groups, **options).to_dict()
+        except InputError as error:  # The audit itself still stands.
+            warnings.warn(f"No capped rules by {name}: {error}", GrovrWarning, stacklevel=2)
+    return frontiers
