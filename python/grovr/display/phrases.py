@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 ABSENT = "–"
+CURRENCIES = ("$", "£", "€", "¥")
 
 type Figure = Mapping[str, Any]  # estimate, ci_low and ci_high; any may be None.
 
@@ -46,6 +47,15 @@ def apart(value: float | None, places: int, *lines: float) -> str:
     while any((round(value, places) - line) * (value - line) <= 0 for line in near):
         places += 1
     return number(value, places)
+
+
+def with_unit(digits: str, unit: str | None) -> str:
+    """As in "2 kg", "2%" or "−£2"."""
+    if not unit or digits == ABSENT:
+        return digits
+    if unit in CURRENCIES:
+        return f"{digits[: len(digits) - len(size := digits.lstrip('−-'))]}{unit}{size}"
+    return f"{digits}{' ' * (unit != '%')}{unit}"
 
 
 def percent(share: float | None) -> str:

@@ -40,12 +40,18 @@ def label(text: object, width: int, lines: int = 3) -> str:
     words, room = str(text), (width - 2) * lines
     if len(words) > room:
         words = f"{words[: room - room // 3]}…{words[1 - room // 3 :]}"
-    return literal(words, width)
+    # A legend would leave out a label that starts with an underscore.
+    return "\u200b" * words.startswith("_") + literal(words, width)
 
 
 def tint(colour: str, strength: float) -> tuple[float, float, float]:
     red, green, blue = (1 - strength * (1 - byte / 255) for byte in bytes.fromhex(colour[1:]))
     return red, green, blue
+
+
+def arm_colour(position: int) -> str:
+    """Grey for the control, and a colour for each other arm."""
+    return PALETTE[(position - 1) % (len(PALETTE) - 1)] if position else GREY
 
 
 def label_rows(ax: "Axes", labels: Sequence[str]) -> None:
@@ -67,6 +73,13 @@ def draw_interval(
             ax.plot(np.array(limits), [row, row], color=colour, lw=width, solid_capstyle="butt")
     style: dict[str, Any] = {"marker": "o", "markersize": 6, "linestyle": ""} | marker
     ax.plot(np.array([figure["estimate"]], float), [row], color=colour, **style)
+
+
+def interval_key(ax: "Axes", level: float) -> None:
+    """Entries for the legend, for the two lines that `draw_interval` draws."""
+    ax.plot([], [], color=INK, linewidth=2.4, label="95% interval")
+    if confidence(level) != "95%":
+        ax.plot([], [], color=INK, linewidth=1, label=f"{confidence(level)} interval")
 
 
 def as_percent(axis: "Axis") -> None:

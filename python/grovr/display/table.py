@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from html import escape
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from grovr.core.errors import InputError
 from grovr.core.files import PathLike, write_atomically
@@ -154,6 +154,14 @@ def _latex(tables: dict[str, Table]) -> bytes:
     return "\n".join([needs, *(table.to_latex() for table in tables.values())]).encode()
 
 
+def write_text(sheet: Any, row: int, column: int, text: str, *style: Any) -> None:
+    """Write a cell with XlsxWriter, which would take "<r>…</r>" for its own XML."""
+    if text.startswith("<r>") and text.endswith("</r>"):
+        sheet.write_rich_string(row, column, text[0], text[1], text[2:], *style)
+    else:
+        sheet.write_string(row, column, text, *style)
+
+
 def _excel(tables: dict[str, Table]) -> bytes:
     from xlsxwriter import Workbook
 
@@ -163,7 +171,7 @@ def _excel(tables: dict[str, Table]) -> bytes:
         ruled = {"bold": True, "top": 1, "bottom": 1}
         for name, table in tables.items():
             sheet = book.add_worksheet(name)
-            sheet.write_string(0, 0, _line(table.title), bold)
+            write_text(sheet, 0, 0, _line(table.title), bold)
             for column, width in enumerate(table._widths):
                 side = {"align": "left" if column < table.text else "right", "valign": "top"}
                 side |= {"num_format": "@"}
@@ -171,12 +179,12 @@ def _excel(tables: dict[str, Table]) -> bytes:
                     book.add_format(side | more | {"text_wrap": True}) for more in (ruled, {})
                 )
                 sheet.set_column(column, column, width + 2)
-                sheet.write_string(2, column, _line(table.header[column]), top)
+                write_text(sheet, 2, column, _line(table.header[column]), top)
                 for line, row in enumerate(table.rows, 3):
                     if column < len(row):
                         style = bold if len(row) == 1 else body
-                        sheet.write_string(line, column, _line(row[column]), style)
-            sheet.write_string(len(table.rows) + 4, 0, _line(table.note))
+                        write_text(sheet, line, column, _line(row[column]), style)
+            write_text(sheet, len(table.rows) + 4, 0, _line(table.note))
             sheet.ignore_errors({"number_stored_as_text": "A1:XFD1048576"})
     return file.getvalue()
 

@@ -9,15 +9,29 @@ import jinja2
 
 from grovr.core.files import Json, PathLike, plain, write_atomically
 from grovr.display import phrases
+from grovr.display.table import WRITERS, save_tables
 from grovr.fairness import wording as audit_wording
 from grovr.io.write import write_table
-from grovr.policy.plots import distinct_points
-from grovr.report import charts, findings, methods
-from grovr.report.tables import frontiers, tables
+from grovr.report import (
+    audit_tables,
+    charts,
+    checks,
+    decision,
+    effect_tables,
+    evidence,
+    findings,
+    methods,
+    rule_tables,
+)
+from grovr.report.drawing import Chart, save_chart
+from grovr.report.exports import flat_tables
+from grovr.report.paper import paper_tables
+from grovr.report.view import StudyView
 
 PAGE = "report.html"
 PIXELS_PER_POINT = 1.45
-FILTERS = ("confidence", "count", "instruction", "listing", "number", "parts", "percent", "points")
+FILTERS = ("confidence", "count", "listing", "number", "parts", "percent", "points")
+WORDS = (audit_tables, checks, decision, effect_tables, evidence, findings, methods, rule_tables)
 
 
 @cache
@@ -29,17 +43,12 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.filters |= {name: getattr(phrases, name) for name in FILTERS}
-    environment.globals |= {
-        "findings": findings,
-        "methods": methods,
-        "audit_wording": audit_wording,
-        "frontiers": frontiers,
-        "distinct_points": distinct_points,
-    }
+    environment.globals |= {module.__name__.rpartition(".")[2]: module for module in WORDS}
+    environment.globals["audit_wording"] = audit_wording
     return environment.get_template(PAGE)
 
 
-def _image(chart: charts.Chart, folder: PathLike) -> Json:
+def _image(chart: Chart, folder: PathLike) -> Json:
     """The SVG as an image, in which a browser runs no script and fetches nothing."""
     svg = chart.path(folder, "svg").read_bytes()
     width, height = (float(size) for size in re.findall(rb'([\d.]+)pt"', svg)[:2])
@@ -53,27 +62,26 @@ def _image(chart: charts.Chart, folder: PathLike) -> Json:
 
 def write_report(results: Json, folder: PathLike) -> Path:
     """Write report.html, figures/ and tables/ in `folder`, and return the page's path."""
-    results = plain(results)
+    study = StudyView(plain(results))
 
-    def images(planned: dict[str, charts.Chart]) -> Json:
-        for chart in planned.values():
-            charts.save_chart(chart, folder)
-        return {key: _image(chart, folder) for key, chart in planned.items()}
+    def images(planned: dict[str, Chart]) -> Json:
+        drawn = {key: chart for key, chart in planned.items() if not chart.spare}
+        for chart in drawn.values():
+            save_chart(chart, folder)
+        return {key: _image(chart, folder) for key, chart in drawn.items()}
 
-    sections = [
-        {
-            "name": name,
-            "id": f"outcome-{charts.outcome_id(results, name)}",
-            "outcome": outcome,
-            "images": images(charts.outcome_charts(results, name)),
-        }
-        for name, outcome in results["outcomes"].items()
-    ]
+    tables = paper_tables(study)
     page = _template().render(
-        results=results, sections=sections, images=images(charts.study_charts(results))
+        study=study,
+        results=study.results,
+        tables=tables,
+        images=images(charts.study_charts(study)),
+        images_of={outcome: images(charts.outcome_charts(outcome)) for outcome in study.decided},
     )
-    for name, table in tables(results).items():
+    for name, table in flat_tables(study).items():
         write_table(table, Path(folder) / "tables" / f"{name}.csv")
+    for ending in WRITERS:
+        save_tables(tables, Path(folder) / "tables" / f"tables{ending}")
     with write_atomically(Path(folder) / PAGE) as partial:
         partial.write_text(page, encoding="utf-8")
     return Path(folder) / PAGE

@@ -3,50 +3,70 @@
 from collections.abc import Iterator
 
 from grovr.core.files import Json
-from grovr.display.phrases import confidence, instruction, interval, number
+from grovr.display.phrases import ABSENT, apart, confidence, interval
 from grovr.fairness.text import aligned, wrap
-from grovr.report import findings
+from grovr.report import checks, decision, findings
+from grovr.report.representation import describe
+from grovr.report.view import OutcomeView, StudyView, trusted
 
 
-def _lines(results: Json) -> Iterator[str]:
-    outcomes, level = results["outcomes"], results["adjusted_level"]
-    yield wrap(findings.design(results))
-    yield from map(wrap, findings.headline(results))
-    if outcomes:
-        rows = [
-            [
-                name,
-                interval(outcome["ate"], "adjusted"),
-                "{} ({})".format(*(number(outcome["evalue"][k], 2) for k in ("point", "limit"))),
-                findings.verdict(outcome),
-            ]
-            for name, outcome in outcomes.items()
+def _effects(study: StudyView) -> Iterator[str]:
+    rows = [
+        [
+            outcome.caption + f", '{name}'" * study.several_arms,
+            interval(arm["ate"], "adjusted"),
+            "{} ({})".format(*(apart(found[key], 2, 1) for key in ("point", "limit")))
+            if (found := arm["evalue"])["needed"]
+            else ABSENT,
         ]
-        header = ["Outcome", f"Effect ({confidence(level)} interval)", "E-value (limit)", "Verdict"]
-        yield from ["", *aligned([header, *rows], indent=0)]
-    unruled: dict[str, list[str]] = {}
-    for name, outcome in outcomes.items():
-        if not (policy := outcome["policy"]) and not outcome["overlap"]["poor"]:
-            unruled.setdefault(outcome["no_policy"], []).append(name)
-            continue
-        yield from ["", f"{name}: {findings.verdict(outcome)}"]
-        said = [findings.recommendation(outcome), *findings.grounds(outcome)]
-        if outcome["overlap"]["poor"]:
-            said.insert(0, findings.effect(name, outcome, level))
-        if policy and policy["verdict"] != "target" and findings.has_splits(policy):
-            said.append(f"That rule, which is not recommended: {instruction(policy['rule'])}")
-        yield from (
-            wrap(sentence, 2) for sentence in [*said, *findings.equity(outcome)] if sentence
-        )
-    for reason, names in unruled.items():
-        yield from ["", wrap(f"{', '.join(names)}: No rule"), wrap(reason, 2)]
-    for name, message in results["failures"].items():
-        yield from ["", f"{name}: Failed", wrap(message, 2)]
-    yield from ["", wrap(findings.premise(results))]
-    if any(outcome["policy"] for outcome in outcomes.values()):
-        yield wrap(findings.NOT_CAUSES)
+        for outcome in study.outcomes
+        for name, arm in outcome["by_arm"].items()
+    ]
+    header = ["Outcome", f"Effect ({confidence(study.level)} interval)", "E-value (limit)"]
+    kept = 3 if any(row[2] != ABSENT for row in rows) else 2
+    return aligned([row[:kept] for row in (header, *rows)], indent=0)
+
+
+def _decision(outcome: OutcomeView) -> Iterator[str]:
+    if advice := decision.recommendation(outcome):
+        yield advice
+    for fact in decision.facts(outcome):
+        yield f"{fact.question}: {fact.answer}. {fact.detail}".strip()
+    yield " ".join([decision.reason(outcome), *decision.grounds(outcome)])
+    if outcome.policy and outcome.verdict != "target" and outcome.tree.depth:
+        yield f"That rule, which is not recommended: {outcome.instruction}"
+    yield from decision.warnings(outcome)
+    if not outcome.is_overall:
+        unusual = any(not trusted(arm) or arm["compliers"] for arm in outcome["by_arm"].values())
+        yield from findings.effects(outcome) if unusual else ()
+        yield from findings.subgroups(outcome)
+        if outcome["covers"]["n"] < outcome["covers"]["enrolled"]:
+            yield checks.coverage(outcome)
+
+
+def _lines(study: StudyView) -> Iterator[str]:
+    yield from map(wrap, filter(None, [study.spec["title"], findings.design(study)]))
+    yield wrap(" ".join(findings.headline(study)))
+    if study.outcomes:
+        yield from ["", *_effects(study)]
+    if overview := decision.overview(study):
+        yield from ["", wrap(overview)]
+    # Outcomes of which the same is said are said together.
+    said: dict[tuple[str, ...], list[str]] = {}
+    for outcome in study.decided:
+        words = (decision.VERDICTS[outcome.verdict], *_decision(outcome))
+        said.setdefault(words, []).append(outcome.label)
+    for name, message in study.results["failures"].items():
+        said.setdefault(("Failed", message), []).append(study.label(name))
+    for (verdict, *sentences), labels in said.items():
+        yield from ["", wrap(f"{', '.join(labels)}: {verdict}"), *(wrap(s, 2) for s in sentences)]
+    if study.results.get("representation"):
+        yield from ["", *map(wrap, describe(study.results).splitlines())]
+    yield from ["", wrap(findings.premise(study))]
+    if any(outcome.verdict == "target" for outcome in study.decided):
+        yield wrap(decision.NOT_CAUSES)
 
 
 def summary(results: Json) -> str:
-    """The effects, verdicts and rules in plain words. Warnings are left to the caller."""
-    return "\n".join(_lines(results))
+    """The effects and decisions in plain words. Warnings are left to the caller."""
+    return "\n".join(_lines(StudyView(results)))

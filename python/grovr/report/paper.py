@@ -1,0 +1,65 @@
+"""The tables for a paper, each of which covers the whole study."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from grovr.core.errors import InputError
+from grovr.core.files import Json, plain
+from grovr.display.phrases import ABSENT, listing
+from grovr.display.table import Table
+from grovr.report import audit_tables, effect_tables, rule_tables
+from grovr.report.view import OutcomeView, StudyView
+
+
+def _stacked(
+    build: Callable[[OutcomeView], Table | None], study: StudyView, *, rules: bool = True
+) -> Table | None:
+    """Each outcome's rows under its name, in the columns that any of them has."""
+    parts = {o: part for o in (study.decided if rules else study.outcomes) if (part := build(o))}
+    if not parts:
+        return None
+    header = list(dict.fromkeys(name for part in parts.values() for name in part.header))
+    rows: list[list[str]] = []
+    for outcome, part in parts.items():
+        unproven = build in OF_THE_TREE and outcome.verdict != "target"
+        rows.append([outcome.caption + " (this rule is not recommended)" * unproven])
+        for row in part.rows:
+            cells = dict(zip(part.header, row, strict=False))
+            rows.append([cells.get(name, ABSENT) for name in header] if row[1:] else list(row))
+    note = " ".join(dict.fromkeys(part.note for part in parts.values()))
+    return replace(next(iter(parts.values())), header=header, rows=rows, note=note)
+
+
+OF_THE_TREE = (rule_tables.leaves, rule_tables.gains, audit_tables.fairness)
+TABLES: dict[str, Callable[[StudyView], Table | None]] = {
+    "baseline": effect_tables.baseline,
+    "effects": effect_tables.effects,
+    "confounding": effect_tables.confounding,
+    "compliers": effect_tables.compliers,
+    "subgroups": partial(_stacked, effect_tables.subgroups, rules=False),
+    "missing": partial(_stacked, effect_tables.if_lost, rules=False),
+    "decisions": rule_tables.decisions,
+    "rule": partial(_stacked, rule_tables.leaves),
+    "gains": partial(_stacked, rule_tables.gains),
+    "other_outcomes": rule_tables.across_outcomes,
+    "money": partial(_stacked, rule_tables.money),
+    "prices": partial(_stacked, rule_tables.prices),
+    "fairness": partial(_stacked, audit_tables.fairness),
+}
+
+
+def paper_tables(study: StudyView) -> dict[str, Table]:
+    """Those that this study has."""
+    return {name: found for name, build in TABLES.items() if (found := build(study))}
+
+
+def table(results: Json, name: str = "effects") -> Table:
+    """A formatted table, such as "baseline", "effects", "subgroups", "rule" or "fairness".
+
+    It shows itself in a notebook, and `save` writes it for Word, LaTeX, Markdown or Excel.
+    """
+    tables = paper_tables(StudyView(plain(results)))
+    if name not in tables:
+        raise InputError(f"This study has no table {name!r}. It has {listing(map(repr, tables))}.")
+    return tables[name]
