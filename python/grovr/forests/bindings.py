@@ -7,15 +7,19 @@ import numpy as np
 
 from grovr.core.arrays import Floats, Ints
 from grovr.forests.native import Growing, Ranked, Trees
+from grovr.forests.native.curves import survival_curves
 from grovr.forests.native.fitting import fit
 from grovr.forests.native.forest import Leaves, Tally
 from grovr.forests.native.kinds import Sample
 from grovr.forests.native.ranked import ranks_among
+from grovr.forests.native.records import Record
 from grovr.forests.native.workspace import Problem
 
 type Arguments = dict[str, Any]  # By the names that grf's C++ gives them. A number is an array.
 
 NOTHING = np.zeros((0, 0))
+ERRORS = ("debiased.error", "excess.error")
+STORED = ("predictions", "variance.estimates", *ERRORS)
 _ROLES = ("outcome", "treatment", "instrument", "censor")
 _RATIO = ("causal_survival_numerator", "causal_survival_denominator")
 _WHOLE = ("seed", "num_trees", "mtry", "min_node_size", "ci_group_size")
@@ -64,6 +68,14 @@ class NativeForest:
             return sample.instrumental(
                 given["outcome"], given["treatment"], given.get("instrument")
             )
+        if self.kind == "causal_survival":
+            top, bottom = (given[role] for role in _RATIO)
+            return sample.ratio(top, bottom, given["treatment"], given["censor"])
+        if self.kind == "probability":
+            return sample.probability(given["outcome"], self.settings["num_classes"])
+        if self.kind == "survival":
+            fast = bool(self.settings["fast_logrank"])
+            return sample.survival(given["outcome"], given["censor"], fast=fast)
         return sample.regression(given["outcome"])
 
     def grow(self, *, keep: bool, **how: Any) -> Floats:
@@ -73,31 +85,24 @@ class NativeForest:
             self.trees, self.totals = grown.trees, grown.tally.totals
         return grown.predictions
 
-    @property
-    def has_errors(self) -> bool:
-        return self.kind in ("regression", "causal", "instrumental")
-
     def _out_of_bag(self) -> Tally:
         return Tally(self.covariates.ranks, self.totals, out_of_bag=True)
 
-    def errors(self) -> dict[str, Floats]:
+    def errors(self, *, put_off: bool = False) -> dict[str, Floats]:
         """They take a second pass through the trees, which is put off until someone asks."""
-        if not self.has_errors:
-            return undefined_errors(len(self.covariates))
+        if put_off or self.kind not in ("regression", "causal", "instrumental"):
+            return dict.fromkeys(ERRORS, np.full((len(self.covariates), 1), np.nan))
         if self._errors is None:
             given, sampling = self.columns, self.problem()[0].sampling
             z, threads = given.get("instrument", given.get("treatment")), self.growing.threads
             self._errors = self.trees.errors(
                 self._out_of_bag(), sampling, given["outcome"], z, threads
             )
-        return {
-            "debiased.error": as_matrix(self._errors[0]),
-            "excess.error": as_matrix(self._errors[1]),
-        }
+        return dict(zip(ERRORS, map(as_matrix, self._errors), strict=True))
 
     def predict(self, given: Arguments) -> dict[str, Floats]:
         trees, threads = self.trees, int(given["num_threads"][0])
-        result = dict.fromkeys(("predictions", "variance.estimates", *undefined_errors(0)), NOTHING)
+        result = dict.fromkeys(STORED, NOTHING)
         if "test_matrix" in given:
             bagged = None
             tally = trees.tally(ranks_among(trees.levels, given["test_matrix"]), None, threads)
@@ -110,9 +115,46 @@ class NativeForest:
         return result
 
 
+class NativeSurvivalForest(NativeForest):
+    """Its predictions are not means of its leaves, but curves through their training rows."""
+
+    def grow(self, *, keep: bool, **how: Any) -> Floats:
+        super().grow(keep=True, **how)
+        if not self.stores_predictions:
+            return NOTHING
+        return self._curves(
+            self.covariates.ranks, self.columns, self.settings, self.growing.threads
+        )
+
+    def predict(self, given: Arguments) -> dict[str, Floats]:
+        matrix, columns = split_matrix(given)
+        ranks = ranks_among(self.trees.levels, given.get("test_matrix", matrix))
+        settings = {name: int(given[name][0]) for name in ("num_failures", "prediction_type")}
+        threads, new = int(given["num_threads"][0]), "test_matrix" in given
+        return {"predictions": self._curves(ranks, columns, settings, threads, new=new)}
+
+    def errors(self, *, put_off: bool = False) -> dict[str, Floats]:
+        return dict.fromkeys(ERRORS, NOTHING)
+
+    def _curves(
+        self,
+        ranks: Ints,
+        columns: dict[str, Floats],
+        settings: dict[str, int],
+        threads: int | None,
+        *,
+        new: bool = False,
+    ) -> Floats:
+        outcomes = Record(
+            times=columns["outcome"].astype(np.int32),
+            events=columns["censor"].astype(np.int32),
+            weights=columns.get("sample_weight", np.ones(len(self.covariates))),
+            last=settings["num_failures"],
+            nelson_aalen=settings["prediction_type"],
+        )
+        training = self.trees, self.problem()[0].sampling, self.covariates.ranks
+        return survival_curves(*training, ranks, outcomes, out_of_bag=not new, threads=threads)
+
+
 def as_matrix(values: Floats) -> Floats:
-    return values.reshape(len(values), -1)
-
-
-def undefined_errors(rows: int) -> dict[str, Floats]:
-    return dict.fromkeys(("debiased.error", "excess.error"), np.full((rows, 1), np.nan))
+    return values if values.ndim == 2 else values[:, None]

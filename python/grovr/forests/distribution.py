@@ -1,6 +1,7 @@
 """Forests for conditional distributions: class probabilities and quantiles."""
 
 from collections.abc import Sequence
+from concurrent.futures import Executor
 
 import pandas as pd
 
@@ -40,6 +41,8 @@ def probability_forest(
     compute_oob_predictions: bool = True,
     num_threads: int | None = None,
     seed: int | None = None,
+    engine: str = "auto",
+    executor: Executor | None = None,
     progress: bool = True,
 ) -> ProbabilityForest:
     """Estimate P[Y = k | X = x] for each class k. The options are described in `causal_forest`."""

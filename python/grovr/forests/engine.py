@@ -15,12 +15,13 @@ import numpy as np
 from grovr.core.errors import InputError
 from grovr.forests.bindings import (
     NOTHING,
+    STORED,
     Arguments,
     NativeForest,
+    NativeSurvivalForest,
     as_matrix,
     growing_from,
     split_matrix,
-    undefined_errors,
 )
 from grovr.forests.memory import forest_bytes, require_memory
 from grovr.forests.native import Ranked
@@ -69,10 +70,7 @@ class NativeTrees:
         if _is_boosted(handle):  # Boosting needed its steps' errors at once.
             return handle
         forest = self.of(handle)
-        names = ("predictions", "variance.estimates", *undefined_errors(0))
-        fields = dict.fromkeys(names)
-        if forest.stores_predictions:
-            fields = dict(forest.errors()) if forest.has_errors else {}
+        fields = forest.errors() if forest.stores_predictions else dict.fromkeys(STORED)
         return hold("native.R::with_fields", handle, fields)
 
     def whole(self, handle: Handle) -> Handle:
@@ -138,7 +136,7 @@ class _Call:
             self.ranked[width] = Ranked.of(matrix)
         del matrix, given["train_matrix"]
         own = ("num_classes", "num_failures", "prediction_type", "fast_logrank")
-        forest = NativeForest(
+        forest = (NativeSurvivalForest if kind == "survival" else NativeForest)(
             kind,
             self.ranked[width],
             columns,
@@ -160,5 +158,5 @@ class _Call:
             "_pv_num_types": len(forest.trees.leaves.in_grf) if keep else 0,
             "predictions": as_matrix(predictions),
             "variance.estimates": NOTHING,
-            **(forest.errors() if needs_errors else undefined_errors(len(predictions))),
+            **forest.errors(put_off=not needs_errors),
         }

@@ -143,6 +143,7 @@ def multi_arm_causal_forest(
     compute_oob_predictions: bool = True,
     num_threads: int | None = None,
     seed: int | None = None,
+    engine: str = "auto",
     progress: bool = True,
 ) -> MultiArmCausalForest:
     """Estimate τₖ(x) = E[Y(k) − Y(control) | X = x] for each arm k and each column of Y.
@@ -151,6 +152,11 @@ def multi_arm_causal_forest(
     `w_hat` has a column or a number for each arm: by name, or else in that order. The other options
     are described in `causal_forest`.
     """
+    if engine == "native":
+        raise InputError(
+            "The native engine cannot grow a multi-arm forest's own trees. Use engine='auto', "
+            "which grows its nuisance forests natively."
+        )
     data = Training(locals())
     outcomes, arms = data.matrix("Y", "outcomes"), data.factor("W", "arms", first=control)
     propensities = data.expectations("w_hat", "arms")

@@ -1,6 +1,7 @@
 """Forests for right-censored times."""
 
 from collections.abc import Sequence
+from concurrent.futures import Executor
 
 import numpy as np
 import pandas as pd
@@ -67,6 +68,8 @@ def survival_forest(
     fast_logrank: bool = False,
     num_threads: int | None = None,
     seed: int | None = None,
+    engine: str = "auto",
+    executor: Executor | None = None,
     progress: bool = True,
 ) -> SurvivalForest:
     """Estimate S(t, x) = P[T > t | X = x] from times Y, where D is 1 for an event, 0 if censored.
@@ -128,6 +131,8 @@ def causal_survival_forest(
     fast_logrank: bool = False,
     num_threads: int | None = None,
     seed: int | None = None,
+    engine: str = "auto",
+    executor: Executor | None = None,
     progress: bool = True,
 ) -> CausalSurvivalForest:
     """Estimate the effect of W on survival up to `horizon`, given X = x.

@@ -7,6 +7,8 @@ Missing values are the first run, and are tried on the left and then on the righ
 from grovr.core.compiled import routine, step
 from grovr.forests.native.layout import (
     BALANCED_RULE,
+    CLASS_RULE,
+    CLASSES,
     COUNT,
     EVENT,
     FEWEST_ROWS,
@@ -21,6 +23,8 @@ from grovr.forests.native.layout import (
 )
 from grovr.forests.native.records import Pointer, Record, ahead
 from grovr.forests.native.vectors import Vector, doubles, lane, load4, store, where
+
+FORBIDDEN = float("inf")  # As a penalty.
 
 # The gain, the highest rank that goes left, 1 if missing values go right, and the rows on the left.
 type Cut = tuple[float, int, int, int]
@@ -78,6 +82,8 @@ def best_cut(
             runs, order = _sum_runs(work, entries, count, own), work.counting
         else:  # Each row is a run.
             table, order, ranks = work.terms, entries, own
+    if work.rule == CLASS_RULE:
+        return _best_class_cut(work, table, order, ranks, runs, mask, floor)
     total, weight, balanced = work.node[LABEL], work.node[WEIGHT], work.rule == BALANCED_RULE
     best, bar, found, side, rows = floor, floor * trim, -1, 0, 0.0
     for missing_right in range(1 + (ranks[order[0] & mask] == 0)):
@@ -108,14 +114,41 @@ def best_cut(
     return best, int(ranks[order[found] & mask]), side, int(rows)
 
 
-FORBIDDEN = float("inf")
+@step
+def _best_class_cut(
+    work: Record, table: Pointer, order: Pointer, ranks: Pointer, runs: int, mask: int, floor: float
+) -> Cut:
+    left, node, cut = work.left, work.node, (0.0, 0, 0, 0)
+    for missing_right in range(1 + (ranks[order[0] & mask] == 0)):
+        for k in range(CLASSES, work.width):
+            left[k] = 0
+        firsts = doubles(0)
+        for j in range(missing_right, runs - 1):
+            terms, squares_left, squares_right = (
+                ahead(table, (order[j] & mask) * work.width),
+                0.0,
+                0.0,
+            )
+            firsts += load4(terms, 0)
+            for k in range(CLASSES, work.width, 4):  # Classes past the last add zeros.
+                sums = load4(left, k) + load4(terms, k)
+                store(left, k, sums)
+                others = load4(node, k) - sums
+                for i in range(4):
+                    squares_left += lane(sums * sums, i)
+                    squares_right += lane(others * others, i)
+            rows = lane(firsts, COUNT)
+            gain = squares_right / (node[COUNT] - rows) + squares_left / rows
+            if gain > floor and (gain := gain - _penalty(work, firsts)) > floor:
+                cut, floor = (gain, int(ranks[order[j] & mask]), missing_right, int(rows)), gain
+    return cut
 
 
 @step
 def _penalty(work: Record, left: Vector) -> float:
     rows = lane(left, COUNT)
     others = work.node[COUNT] - rows
-    if min(rows, others) < work.node[FEWEST_ROWS]:
+    if min(rows, others) < work.least[FEWEST_ROWS]:
         return FORBIDDEN
     penalty: float = work.penalty * (1 / rows + 1 / others) if work.penalty else 0.0
     return penalty
@@ -130,12 +163,20 @@ def _balanced_penalty(work: Record, left: Vector, more: Vector) -> float:
     if fewest < work.min_node_size:
         return FORBIDDEN
     z, z_squared, events = lane(more, Z - 4), lane(more, Z_SQUARED - 4), lane(more, EVENT - 4)
-    if work.labelling == RATIO_LABELS and min(events, node[EVENT] - events) < node[FEWEST_ROWS]:
+    if (
+        work.labelling == RATIO_LABELS
+        and min(events, node[EVENT] - events) < work.least[FEWEST_ROWS]
+    ):
         return FORBIDDEN
     other_z = node[Z] - z
     spread = z_squared - z * z / weight
     other = node[Z_SQUARED] - z_squared - other_z * other_z / (node[WEIGHT] - weight)
-    if spread < node[LEAST_SPREAD] or other < node[LEAST_SPREAD] or spread == 0 or other == 0:
+    if (
+        spread < work.least[LEAST_SPREAD]
+        or other < work.least[LEAST_SPREAD]
+        or spread == 0
+        or other == 0
+    ):
         return FORBIDDEN
     penalty: float = work.penalty * (1 / spread + 1 / other)
     return penalty

@@ -11,7 +11,7 @@ from grovr.core.arrays import Floats, Ints
 from grovr.core.compiled import Workers, start_workers
 from grovr.forests.native import spread
 from grovr.forests.native.layout import BLOCK, FILLED, MEAN_WEIGHT
-from grovr.forests.native.leaves import add_leaves, find_leaves, new_walker
+from grovr.forests.native.leaves import add_leaves, find_leaves, new_findings, new_walker
 from grovr.forests.native.ranked import Ranked, ranks_among
 from grovr.forests.native.records import Record, zeros
 from grovr.forests.native.sampling import Sampling, redraw
@@ -78,7 +78,7 @@ class Tally:
         return [(start, min(start + size, rows)) for start in range(0, rows, size)]
 
     def tasks(self, batches: list[Batch], parts: int) -> list[Task]:
-        records = [batch.record(out_of_bag=self.out_of_bag) for batch in batches]
+        records = [batch.record(batch.bags if self.out_of_bag else None) for batch in batches]
 
         def add(start: int, stop: int) -> None:
             walker, into = new_walker(self.ranks), Record(totals=self.totals)
@@ -170,9 +170,12 @@ class Trees:
     @np.errstate(all="ignore")
     def variances(self, tally: Tally, bagged: Sampling | None, threads: int | None) -> Floats:
         fits = self.leaves.fits(means_of(tally.totals))
+        divisor = 1.0
+        if self.leaves.denominator != MEAN_WEIGHT:  # A causal survival forest divides at the end.
+            divisor, fits[:, :, 1] = fits[:, :, 1] * fits[:, :, 1], 1
         second = self._second_pass(spread.add_variances, fits, tally, bagged, threads)
         spread.debias(second, second.sums.size // 4)
-        return self.leaves.shaped(second.sums[:, :, 0])
+        return self.leaves.shaped(second.sums[:, :, 0] / divisor)
 
     @np.errstate(all="ignore")
     def errors(
@@ -215,14 +218,14 @@ class Trees:
 
         def visit(batch: Record, start: int, stop: int) -> None:
             walker = new_walker(tally.ranks)
-            into = Record(leaves=zeros(np.int32, batch.trees, BLOCK), rows=zeros(np.int32, BLOCK))
+            into = new_findings(batch.trees)
             for first in range(start, stop, BLOCK):
                 find_leaves(walker, batch, into, first, min(first + BLOCK, stop))
                 add(batch, into, second, first, min(first + BLOCK, stop))
 
         with start_workers(threads, brief=rows * len(self) < BRIEF) as workers:
             for batch in self.batches(rows, bagged):
-                record = batch.record(out_of_bag=tally.out_of_bag)
+                record = batch.record(batch.bags)
                 run(
                     workers, [partial(visit, record, *part) for part in tally.ranges(workers.count)]
                 )

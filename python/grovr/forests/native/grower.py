@@ -5,9 +5,22 @@ import sys
 from grovr.core.compiled import kernel, step
 from grovr.forests.native.cuts import best_cut
 from grovr.forests.native.labels import fetch_rows, label_node
-from grovr.forests.native.layout import CHILD, COLUMN, LABEL, LOW, NODE, SPAN, SQUARE, WEIGHT
+from grovr.forests.native.layout import (
+    CHILD,
+    CLASS_RULE,
+    COLUMN,
+    FIXED_SQUARE,
+    LABEL,
+    LOGRANK_RULE,
+    LOW,
+    NODE,
+    SPAN,
+    SQUARE,
+    WEIGHT,
+)
 from grovr.forests.native.leaves import fill_leaves, keep_tree
 from grovr.forests.native.lists import divide_ids, divide_lists, sort_rows
+from grovr.forests.native.logrank import split_by_logrank
 from grovr.forests.native.records import Pointer, Record, ahead, either
 from grovr.forests.native.sampling import draw_columns, draw_rows
 from grovr.forests.native.screen import EPSILON, UNSCREENED, bound_columns, mark_rows
@@ -40,7 +53,10 @@ def grow_trees(work: Record, first: int, count: int) -> None:
             large = rows >= work.smallest_parent
             tried, left = draw_columns(sampler, large), 0
             if large and label_node(work, ids, rows):
-                left = _split(work, ids, lists, rows, tried, node)
+                if work.rule == LOGRANK_RULE:
+                    left = split_by_logrank(work, ids, lists, rows, tried, node)
+                else:
+                    left = _split(work, ids, lists, rows, tried, node)
             if left:
                 divide_ids(
                     work, ids, rows, node, ahead(work.ids, buffer * work.capacity + start), left
@@ -80,8 +96,8 @@ def _split(work: Record, ids: Pointer, lists: Pointer, rows: int, tried: int, no
     totals, bounds, columns = work.node, work.bounds, work.sampler.tried
     base = totals[LABEL] * totals[LABEL] / totals[WEIGHT]
     # Whole labels that are all the same give exactly the same gain at every cut.
-    level = work.whole_labels and totals[LABEL] * totals[LABEL] == totals[SQUARE] * rows
-    unit = 0.0 if level else mark_rows(work, ids, rows)
+    level = work.whole_labels and totals[LABEL] * totals[LABEL] == totals[FIXED_SQUARE] * rows
+    unit = 0.0 if level or work.rule == CLASS_RULE else mark_rows(work, ids, rows)
     top, floor, trim = -1, 0.0, 0.0
     if unit:
         bound_columns(work, ids, lists, rows, tried)

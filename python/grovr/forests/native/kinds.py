@@ -11,10 +11,13 @@ from grovr.forests.native.growing import Growing
 from grovr.forests.native.layout import (
     AS_GIVEN,
     BALANCED_RULE,
+    CLASS_RULE,
     FILLED,
     INSTRUMENTAL_LABELS,
+    LOGRANK_RULE,
     MEAN_WEIGHT,
     PLAIN_RULE,
+    RATIO_LABELS,
 )
 from grovr.forests.native.ranked import Ranked
 from grovr.forests.native.records import zeros
@@ -86,3 +89,49 @@ class Sample:
         )
         in_grf = (Y, W, Z, YZ, WZ, ZZ, MEAN_WEIGHT)
         return problem, Leaves((self.weight_source, FILLED, *sources), in_grf, instrumental=True)
+
+    def ratio(
+        self, top: Floats, bottom: Floats, w: Floats, events: Floats
+    ) -> tuple[Problem, Leaves]:
+        """A causal survival forest, whose estimate is a mean of `top` over a mean of `bottom`."""
+        weight = self.weights
+        problem = Problem(
+            self.covariates,
+            self._sampling(4),
+            RATIO_LABELS,
+            BALANCED_RULE if self.growing.stabilize_splits else PLAIN_RULE,
+            self._table(top, bottom, w, weight, events, multiple=1),
+            self._table(weight, 1, weight * top, weight * bottom),
+        )
+        return problem, Leaves((self.weight_source, FILLED, Y, W), (Y, W), denominator=W)
+
+    def probability(self, y: Floats, classes: int) -> tuple[Problem, Leaves]:
+        """`y` numbers the classes from 0."""
+        weight, own = self.weights, tuple(range(Y, Y + classes))
+        shares = [weight * (y == number) for number in range(classes)]
+        problem = Problem(
+            self.covariates,
+            self._sampling(1),
+            AS_GIVEN,
+            CLASS_RULE,
+            # The label serves only to tell a node that holds one class.
+            self._table(weight * (y + 1), weight, 1, weight * (y + 1) ** 2, *shares),
+            self._table(weight, 1, *shares),
+            whole_labels=not self.weighted and classes * len(y) < 2**26,
+        )
+        sources = (self.weight_source, FILLED, *own, *[FILLED] * (-(classes + 2) % 4))
+        return problem, Leaves(sources, (*own, MEAN_WEIGHT), outputs=classes)
+
+    def survival(self, times: Floats, events: Floats, *, fast: bool) -> tuple[Problem, Leaves]:
+        """`times` count the event times that each row lived to. Weights play no part in growing."""
+        given, summands = self._table(times, 1, 1, events), self._table(1, 1)
+        problem = Problem(
+            self.covariates,
+            self._sampling(2),
+            AS_GIVEN,
+            LOGRANK_RULE,
+            given,
+            summands,
+            fast_logrank=fast,
+        )
+        return problem, Leaves((FILLED,) * 4, ())

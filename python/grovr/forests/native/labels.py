@@ -55,15 +55,16 @@ def _regularised(work: Record, instrument: float, treatment: float) -> float:
 def label_node(work: Record, ids: Pointer, count: int) -> bool:
     """Label the rows and fill `work.node`. False if the node cannot split."""
     node = work.node
-    node[FEWEST_ROWS] = max(math.ceil(count * work.alpha), 1)
+    work.least[FEWEST_ROWS] = max(math.ceil(count * work.alpha), 1)
     if work.labelling == AS_GIVEN:
         for k in range(0, work.width, 4):
             totals = doubles(0)
             for i in range(count):
                 totals += load4(work.terms, ids[i] * work.width + k)
             store(node, k, totals)
-        node[SQUARE] = node[FIXED_SQUARE]
-        return bool(node[SQUARE] != 0)
+        if work.width == 4:
+            node[SQUARE] = node[FIXED_SQUARE]
+        return bool(node[FIXED_SQUARE] != 0)
 
     totals, z_squared = doubles(0), 0.0
     for i in range(count):
@@ -104,5 +105,5 @@ def label_node(work: Record, ids: Pointer, count: int) -> bool:
         small += below
     node[LABEL], node[WEIGHT], node[COUNT], node[SMALL] = total, weight, count, small
     node[Z], node[Z_SQUARED], node[EVENT], node[SQUARE] = z, z_squared, events, square
-    node[LEAST_SPREAD] = (z_squared - z * z / weight) * work.alpha
+    work.least[LEAST_SPREAD] = (z_squared - z * z / weight) * work.alpha
     return bool(work.rule != BALANCED_RULE or min(small, count - small) >= 2 * work.min_node_size)

@@ -21,6 +21,11 @@ def new_walker(ranks: Ints) -> Record:
     )
 
 
+def new_findings(trees: int) -> Record:
+    """For `find_leaves` to fill."""
+    return Record(leaves=zeros(np.int32, trees, BLOCK), rows=zeros(np.int32, BLOCK))
+
+
 @step
 def _descend(nodes: Pointer, node: int, ranks: Pointer) -> int:
     right = np.uint32(ranks[nodes[node + COLUMN]] - nodes[node + LOW]) > np.uint32(

@@ -41,19 +41,16 @@ def sort_rows(work: Record, count: int) -> None:
             present[word] = 0
         for id in range(count):
             present[ranks[id] >> 6] |= 1 << (ranks[id] & 63)
-        distinct, missing = 0, present[0] & 1
-        for word in range(words):
-            before[word] = distinct
-            distinct += count_ones(present[word])
+        distinct, missing = count_present(present, before, words), present[0] & 1
         work.tied[slot] = tied = missing | (distinct < count)
         if not tied:
             for id in range(count):
-                entries[_ranks_below(present, before, ranks[id])] = id
+                entries[ranks_below(present, before, ranks[id])] = id
             continue
         for level in range(distinct):
             places[level] = 0
         for id in range(count):
-            dense[id] = level = _ranks_below(present, before, ranks[id])
+            dense[id] = level = ranks_below(present, before, ranks[id])
             places[level] += 1
         place, key = 0, 1
         for level in range(distinct):
@@ -71,7 +68,17 @@ def sort_rows(work: Record, count: int) -> None:
 
 
 @step
-def _ranks_below(present: Pointer, before: Pointer, rank: int) -> int:
+def count_present(present: Pointer, before: Pointer, words: int) -> int:
+    """Count the bits that are set in `present`, and note how many come `before` each word."""
+    distinct = 0
+    for word in range(words):
+        before[word] = distinct
+        distinct += count_ones(present[word])
+    return distinct
+
+
+@step
+def ranks_below(present: Pointer, before: Pointer, rank: int) -> int:
     below: int = before[rank >> 6] + count_ones(present[rank >> 6] & ((1 << (rank & 63)) - 1))
     return below
 

@@ -68,13 +68,13 @@ def mark_rows(work: Record, ids: Pointer, count: int) -> float:
     scale = _SCALE / math.sqrt(weight * (max(square - mean * node[LABEL], 0) + rounding * square))
     weight_scale, spare = _SCALE / weight, 1 + (count >> 21)
     z_scale = mean_z = 0.0
-    least, halves, all_halves, half = int(node[FEWEST_ROWS]), 0, 0, 0
+    least, halves, all_halves, half = int(work.least[FEWEST_ROWS]), 0, 0, 0
     if balanced:
         # A spread that rounding has made negative turns the penalty into a reward.
-        if not (1e-60 < node[Z_SQUARED] < 1e60 and node[LEAST_SPREAD] >= 0):
+        if not (1e-60 < node[Z_SQUARED] < 1e60 and work.least[LEAST_SPREAD] >= 0):
             return 0.0
         z_scale, mean_z = _SCALE / 2 / node[Z_SQUARED], node[Z] / weight
-        least = max(int(node[LEAST_SPREAD] * z_scale - count * rounding * _SCALE), 1)
+        least = max(int(work.least[LEAST_SPREAD] * z_scale - count * rounding * _SCALE), 1)
         if count < 2**15:  # Larger counts would not fit, and there the size matters more.
             half, halves = 2**16, work.min_node_size * (2**16 + 1)
             all_halves = count * half - int(node[SMALL]) * (half - 1)

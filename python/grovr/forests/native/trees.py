@@ -25,14 +25,15 @@ class Batch:
     def __len__(self) -> int:
         return len(self.roots)
 
-    def record(self, *, out_of_bag: bool) -> Record:
-        bags = self.bags if out_of_bag else np.zeros((0, 0), np.int64)
-        assert bags is not None
+    def record(self, bags: Ints | None) -> Record:
+        """Rows that are marked in `bags` skip the tree."""
+        bags = np.zeros((0, 0), np.int64) if bags is None else bags
         return Record(
             nodes=self.nodes,
             roots=self.roots,
             trees=len(self),
             means=self.means,
+            leaves=len(self.means),
             width=self.means.shape[1],
             bags=bags,
             bag_words=bags.shape[1],

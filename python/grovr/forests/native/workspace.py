@@ -13,8 +13,10 @@ from grovr.forests.native.layout import (
     BINNED_LEVELS,
     FLAGGED,
     LISTED,
+    LOGRANK_RULE,
     NODE,
     STAGED,
+    TIME,
 )
 from grovr.forests.native.leaves import new_walker
 from grovr.forests.native.lists import ZEROS_FIRST
@@ -35,6 +37,7 @@ class Problem:
     given: Floats
     summands: Floats
     whole_labels: bool = False
+    fast_logrank: bool = False
 
 
 class Columns:
@@ -83,6 +86,9 @@ class Grower:
             smallest = max(smallest, 4 * growing.min_node_size)
         list_space = rows * listed + 8 * (rows // smallest + 2)
         words, bins = int(columns.levels.max()) // 64 + 1, np.arange(8 * (BINNED_LEVELS + 2))
+        survival = problem.rule == LOGRANK_RULE
+        time_words = int(problem.given[:, TIME].max() + 1) // 64 + 1 if survival else 0
+        words, times = max(words, time_words), rows + 1 if survival else 0
         self.work = Record(
             sampler=sampler,
             walker=new_walker(problem.covariates.ranks),
@@ -138,7 +144,8 @@ class Grower:
             before=zeros(np.int32, words),
             keys=zeros(np.int32, rows),
             # One node's search.
-            node=zeros(np.float64, width + 16),
+            node=zeros(np.float64, width + 4),
+            least=zeros(np.float64, 2),
             limits=zeros(np.int32, 8),
             bounds=zeros(np.float64, len(columns.levels)),
             lane_bounds=zeros(np.float32, 8),
@@ -154,6 +161,12 @@ class Grower:
             run_ranks=zeros(np.int32, runs),
             order=zeros(np.int32, runs + 1),
             counting=np.arange(rows + 1, dtype=np.int32),
+            left=zeros(np.float64, max(width, 3 * times + 140)),
+            fast_logrank=problem.fast_logrank,
+            time_words=time_words,
+            times=zeros(np.float64, times, 8),
+            ladder=zeros(np.float64, 3 * times + 140),
+            best=zeros(np.float64, 8),
             # The tree as it was grown.
             nodes=zeros(np.int32, 2 * rows, NODE),
             waiting=zeros(np.int64, 2 * rows, NODE),
