@@ -2,11 +2,12 @@
 
 from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import Executor, Future
+from concurrent.futures import Future
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import batched, chain
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from grovr.forests.native.trees import Batch, Packed
 from grovr.forests.native.workspace import Columns, Grower, Problem
 
 LONG_FIT = 20_000_000  # Rows × trees. A smaller forest is done before anyone looks for a bar.
-SHIPMENTS = 128  # Each carries the data to a worker, and comes back with its share of the trees.
+SHIPMENTS = 128  # The most tasks that a forest is divided into, for an executor.
 
 
 @dataclass
@@ -50,6 +51,8 @@ def fit(
         tallies.append(Tally.of(ranks, len(leaves.sources), out_of_bag=False))
     counts, kept = np.zeros((4, sampling.columns), np.int64), []
     for batch in grow(problem, leaves, tallies):
+        if growing.on_trees:
+            growing.on_trees(len(batch))
         counts += batch.split_counts(*counts.shape)
         if keep or variance:
             kept.append(batch.packed(leaves.sources))
@@ -111,24 +114,39 @@ def _rounds(problem: Problem, trees: range, threads: int) -> Iterator[list[Task]
 type Shipment = list[tuple[Packed, Ints | None]]
 
 
-def _grow_shipment(problem: Problem, leaves: Leaves, trees: range) -> Shipment:
-    batches = (cast(Batch, task()) for (task,) in _rounds(problem, trees, 1))
+class _Parcel:
+    """Keeps Dask from searching the problem for tasks, and rebuilding it."""
+
+    def __init__(self, problem: Problem) -> None:
+        growing = replace(problem.sampling.growing, executor=None, on_trees=None)
+        # Growing needs only the number of levels, so the values themselves stay behind.
+        levels = tuple(np.empty((len(own), 0)) for own in problem.covariates.levels)
+        self.problem = replace(
+            problem,
+            covariates=Ranked(problem.covariates.ranks, levels),
+            sampling=replace(problem.sampling, growing=growing),
+        )
+
+
+def _grow_shipment(parcel: _Parcel, leaves: Leaves, trees: range) -> Shipment:
+    batches = (cast(Batch, task()) for (task,) in _rounds(parcel.problem, trees, 1))
     return [(batch.packed(leaves.sources), batch.bags) for batch in batches]
 
 
-def _shipped_rounds(problem: Problem, leaves: Leaves, executor: Executor) -> Iterator[list[Task]]:
+def _shipped_rounds(problem: Problem, leaves: Leaves, executor: Any) -> Iterator[list[Task]]:
     def unpack(packed: Packed, bags: Ints | None) -> Batch:
         return replace(next(packed.batches(len(packed.sizes), leaves.sources)), bags=bags)
 
-    growing = problem.sampling.growing
-    sent = replace(
-        problem, sampling=replace(problem.sampling, growing=replace(growing, executor=None))
-    )
-    size, trees = _batch_size(problem, growing.trees, 1), range(growing.trees)
+    submit = partial(executor.submit, _grow_shipment, _Parcel(problem), leaves)
+    if client := getattr(executor, "_client", executor if hasattr(executor, "scatter") else None):
+        # A Dask task's result reaches each worker once, and outlives the loss of any.
+        parcel = client.submit(copy, _Parcel(problem), pure=False)
+        submit = partial(client.submit, _grow_shipment, parcel, leaves, pure=False)
+    trees = range(problem.sampling.growing.trees)
+    size = _batch_size(problem, len(trees), 1)
     size *= max(8, -(-len(trees) // (size * SHIPMENTS)))
     futures: deque[Future[Shipment]] = deque(
-        executor.submit(_grow_shipment, sent, leaves, trees[first : first + size])
-        for first in trees[::size]
+        submit(trees[first : first + size]) for first in trees[::size]
     )
     try:
         while futures:

@@ -170,7 +170,7 @@ class Trees:
     @np.errstate(all="ignore")
     def variances(self, tally: Tally, bagged: Sampling | None, threads: int | None) -> Floats:
         fits = self.leaves.fits(means_of(tally.totals))
-        divisor = 1.0
+        divisor: Floats | float = 1.0
         if self.leaves.denominator != MEAN_WEIGHT:  # A causal survival forest divides at the end.
             divisor, fits[:, :, 1] = fits[:, :, 1] * fits[:, :, 1], 1
         second = self._second_pass(spread.add_variances, fits, tally, bagged, threads)

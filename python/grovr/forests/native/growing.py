@@ -1,6 +1,7 @@
 """The options of a native forest."""
 
 import math
+from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
 
@@ -9,7 +10,8 @@ from dataclasses import dataclass, field, replace
 class Growing:
     """grf's options, with its defaults, and how the work is done, which changes no result.
 
-    With an `executor`, its workers grow the trees. `progress` shows a bar for a long fit.
+    With an `executor`, its workers grow the trees. `progress` shows a bar for a long fit, and
+    `on_trees` is told the size of each batch of trees that is finished.
     """
 
     seed: int
@@ -29,6 +31,7 @@ class Growing:
     threads: int | None = None
     progress: bool = False
     executor: Executor | None = field(default=None, compare=False)
+    on_trees: Callable[[int], object] | None = field(default=None, compare=False)
 
     @property
     def trees(self) -> int:

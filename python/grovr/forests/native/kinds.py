@@ -55,6 +55,7 @@ class Sample:
         shape = self.covariates.ranks.shape
         return Sampling.of(growing or self.growing, shape, others + self.weighted, self.clusters)
 
+    @np.errstate(over="ignore")
     def regression(self, y: Floats) -> tuple[Problem, Leaves]:
         y, weight = self.column(y, "y"), self.weights
         whole = not self.weighted and (y == y.round()).all() and abs(y).max() * len(y) < 2**26

@@ -1,0 +1,24 @@
+"""Roughly how long a forest takes to grow. Its memory is estimated in memory.py."""
+
+import math
+
+import numpy as np
+
+from grovr.core.arrays import Floats
+from grovr.forests.native.layout import BINNED_LEVELS
+
+
+def forest_seconds(
+    X: Floats, *, num_trees: int, causal: bool, rows: int | None = None, engine: str = "auto"
+) -> float:
+    """Processor seconds for one regression or causal forest, without its nuisances.
+
+    It has grf's default options, and grows on `rows` rows, by default all, with columns like X's.
+    """
+    rows, columns = rows or len(X), X.shape[1]
+    listed = sum(len(np.unique(column)) > BINNED_LEVELS for column in X[:2000].T)
+    tried = min(math.ceil(math.sqrt(columns) + 20), columns)
+    steps = num_trees * rows * math.log2(rows)
+    if engine == "r":
+        return 7e-9 * steps * (tried + 10)
+    return 0.2e-9 * steps * (tried + listed / 2 + (16 if causal else 10))
