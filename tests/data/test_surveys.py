@@ -91,6 +91,16 @@ def test_2_500_beside_950_is_not_guessed_unless_the_file_shows_its_mark(separato
     assert read(text.replace("\n1", "\n0.5"))["x"].tolist() == [2.5, 950]
 
 
+def test_a_spreadsheets_day_numbers_and_error_cells_mean_in_a_csv_what_they_meant_there(read):
+    text = "start_date,pay\n45292,45292\n45293.5,#DIV/0!\n"
+    with pytest.raises(InputError, match=r"'start_date' has numbers such as 45293\.5.*'excel'"):
+        Encoding.fit(read(text))
+    table = read(text, date_format="excel")
+    np.testing.assert_array_equal(
+        Encoding.fit(table).transform(table), [[19723, 45292], [19724.5, np.nan]]
+    )
+
+
 SPSS_2024 = (datetime.date(2024, 1, 1) - datetime.date(1582, 10, 14)).days * 86_400
 
 

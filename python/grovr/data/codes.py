@@ -10,6 +10,7 @@ from grovr.core.errors import InputError
 from grovr.core.levels import Label, labels_of, level_name
 from grovr.core.precision import as_written
 from grovr.data.notes import is_declared_numeric
+from grovr.io.values import are_sheet_days
 
 _is_no_answer = re.compile(
     r"\b(?:do(?:es)?(?: ?n[o'’`]?t| not) (?:know|remember|recall|apply)|refus(?:ed|al|es|e to)"
@@ -44,6 +45,12 @@ def refuse_coded_answers(
     """
     if not isinstance(series.name, str) or is_declared_numeric(series):
         return
+    if covariate and are_sheet_days(series.name, numbers):
+        raise InputError(
+            f"{title} has numbers such as {_name(np.nanmax(numbers))}, which is how a spreadsheet "
+            "stores dates. Read it with date_format='excel' if they are, or else name it in "
+            "numeric=."
+        )
     values, counts = np.unique(numbers[np.isfinite(numbers)], return_counts=True)
     rows = dict(zip(values.tolist(), counts.tolist(), strict=True)) if labels_of(series) else {}
     labels = {

@@ -10,15 +10,17 @@ import pyarrow.compute as pc
 
 from grovr.core.errors import InputError
 from grovr.io.marks import marked, marks_for, without, without_exactly
-from grovr.io.reading import MISSING_MARKS, Reading
+from grovr.io.reading import MISSING_MARKS, SHEET_DAYS, Reading
 from grovr.io.values import (
     DATE_LIKE,
     ISO_DATE,
     NO_FIGURE,
+    are_sheet_days,
     cast_text,
     first_rows,
     in_utc,
     parse_iso_dates,
+    to_floats,
 )
 
 # How `write_table` keeps a spreadsheet from running a cell.
@@ -46,6 +48,7 @@ class Cells:
 
     def __init__(self, raw: pd.DataFrame, reading: Reading, separator: str | None) -> None:
         self.raw, self.reading, self.separator = raw, reading, separator
+        self.date_format = None if reading.date_format == SHEET_DAYS else reading.date_format
         self.found: set[str] = set()  # The declared marks that some cell has held.
 
     def text(self, cells: pd.Series) -> pd.Series:
@@ -67,9 +70,18 @@ class Cells:
         return cells
 
     def typed(self, cells: pd.Series) -> pd.Series:
+        values = self._typed(cells)
+        if self.reading.date_format != SHEET_DAYS or values.dtype.kind not in "iuf":
+            return values
+        if not are_sheet_days(cells.name, to_floats(values, "")):
+            return values
+        seconds = (values.astype(np.float64) * 86_400).round()
+        return (pd.Timestamp("1899-12-30") + pd.to_timedelta(seconds, unit="s")).dt.as_unit("us")
+
+    def _typed(self, cells: pd.Series) -> pd.Series:
         if cells.dtype != "str":
             return self.text(cells)
-        if self.reading.date_format and (dates := self._dates(self.text(cells))) is not None:
+        if self.date_format and (dates := self._dates(self.text(cells))) is not None:
             return dates
         values = self._plain_numbers(cells)
         if values is None:
@@ -172,18 +184,17 @@ class Cells:
     def _dates(self, text: pd.Series) -> pd.Series | None:
         if text.isna().all():
             return None
-        if self.reading.date_format:
-            dates = _to_dates(text, self.reading.date_format)
+        if self.date_format:
+            dates = _to_dates(text, self.date_format)
             # %Y%m%d would also take the number 202011 for a date.
             if dates.count() == text.count() and (
-                not _all_match(text, "[0-9]+")
-                or text.equals(dates.dt.strftime(self.reading.date_format))
+                not _all_match(text, "[0-9]+") or text.equals(dates.dt.strftime(self.date_format))
             ):
                 return dates
         if _starts_with_iso_dates(text):
             dates = parse_iso_dates(text)
             return dates if dates.count() == text.count() else None
-        if self.reading.date_format or not _all_match(text, DATE_LIKE):
+        if self.date_format or not _all_match(text, DATE_LIKE):
             return None
         first, readings = text.dropna().head(1), dict[str, pd.Series]()
         for form in (day + time for day in DATE_FORMATS for time in TIME_FORMATS):

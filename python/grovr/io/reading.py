@@ -16,6 +16,7 @@ MAX_SHEET_CELLS = 30_000_000
 FILE_ROW = "file row"
 MISSING_MARKS = ("", "NA", ".", "#N/A", "NaN")
 
+SHEET_DAYS = "excel"  # The date format in which 45292 is 1 January 2024.
 SEPARATORS = list(",;\t|: ~^")
 
 
@@ -39,7 +40,7 @@ class Reading(Options):
     encoding: Annotated[str, Help("Of a text file, such as windows-1252.", "NAME")] = "utf-8"
     separator: Annotated[str | None, Help("Or 'tab'.  [default: detected]", "CHAR")] = None
     decimal: Annotated[Literal[".", ","] | None, Help("The decimal mark, if in doubt.")] = None
-    date_format: Annotated[str | None, Help("Such as %d/%m/%Y.", "FORMAT")] = None
+    date_format: Annotated[str | None, Help("Such as %d/%m/%Y, or excel.", "FORMAT")] = None
     sheet: Annotated[str | None, Help("The sheet of a workbook.", "NAME")] = None
     header_row: Annotated[Count | None, Help("The row with the column names.", "N")] = None
     last_row: Annotated[Count | None, Help("The last row above any totals or notes.", "N")] = None
@@ -55,7 +56,7 @@ class Reading(Options):
             raise InputError(
                 f"separator must be 'tab', a space or one of , ; | : ~ ^; got {self.separator!r}."
             )
-        if self.date_format is not None and "%" not in self.date_format:
+        if self.date_format not in (None, SHEET_DAYS) and "%" not in str(self.date_format):
             raise InputError(f"Write date_format as in %d/%m/%Y; got {self.date_format!r}.")
 
     @property

@@ -1,5 +1,6 @@
 """One column, however it is stored, as float64: exactly, or with the rows at fault named."""
 
+import re
 from collections.abc import Mapping
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from grovr.core.arrays import Bools, Floats
+from grovr.core.columns import name_key
 from grovr.core.errors import InputError
 from grovr.core.levels import NUMBER, TRUTH_WORDS, labels_of, level_key
 
@@ -18,13 +20,26 @@ ANY_NUMBER = rf"(?:{NUMBER}|[+-]?(?i:inf|infinity))"
 # A number as people type it: 1,200.5, $3, 45%, (7).
 NUMBER_LIKE = rf"{ANY_NUMBER}|\(?[+−-]?[$€£¥]? ?-?[.,]?\d[\d.,' ]*[%$€£)-]?"
 # Among numbers or dates these can only mean missing; among words they may be levels.
-NO_FIGURE = r"(?i:n/?a|nan|null|#n/a|#null!|<na>|\.[a-z])"
+NO_FIGURE = r"(?i:n/?a|nan|null|#n/a|#(?:null|div/0|value|ref|num)!|#name\?|<na>|\.[a-z])"
 ISO_DATE = r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d+)?)? ?(?:Z|[+-]\d\d(?::?\d\d)?)?)?"
 _MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]*"
 DATE_LIKE = (
     r"(?:\d{1,2}[./-]\d{1,2}[./-](?:\d\d){1,2}|\d{4}[./-]\d{1,2}[./-]\d{1,2}"
     rf"|\d\d?[ -]?{_MONTH}[ -]?\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})(?:[ T]\d\d?:\d\d.*)?"
 )
+
+
+_names_a_date = re.compile(
+    r"(?<!candi)(?<!man)date| (?:at|on)$"
+    r"|\b(?:dob|day|born|joined|enrol+ed|registered|started|ended|timestamp)\b"
+).search
+
+
+def are_sheet_days(name: object, numbers: Floats) -> bool:
+    """Whether a column's name and values fit dates from 1927 to 2064, counted as Excel does."""
+    known = numbers[~np.isnan(numbers)]
+    fit = len(known) and known.min() > 10_000 and 25_569 < known.max() < 60_000
+    return bool(fit and _names_a_date(name_key(name)))
 
 
 def first_rows(series: pd.Series, faulty: Bools) -> str:
