@@ -16,9 +16,12 @@ from grovr.core.files import Json, plain
 type Names = Sequence[str]
 type Number = Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
 type Amount = Annotated[float, Meta(ge=0, le=sys.float_info.max)]
+type Positive = Annotated[float, Meta(gt=0, le=sys.float_info.max)]
 type Share = Annotated[float, Meta(ge=0, le=1)]
 type Chance = Annotated[float, Meta(gt=0, lt=1)]
 type Count = Annotated[int, Meta(ge=1)]
+
+EQUAL = "equal"  # As a propensity: the same chance of every level.
 
 _NOUNS = {
     inspect.IntType: "a whole number",
@@ -83,6 +86,12 @@ def keywords_of[**Keywords, Answer](
         return function
 
     return decorate
+
+
+def columns_in(given: object) -> list[str]:
+    """The columns in an option that takes a number or a column, alone or under names."""
+    parts = given.values() if isinstance(given, Mapping) else [given]
+    return [part for part in parts if isinstance(part, str)]
 
 
 def kinds_of(annotation: Any) -> Sequence[inspect.Type]:
