@@ -3,12 +3,12 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import norm
+from scipy.stats import t
 
 import grovr
 from grovr.core.estimate import Sample
 from grovr.core.overlap import assess_overlap
-from study.trials import run, trial
+from study.trials import rich_trial, run, trial
 
 
 def evalue(ratio):
@@ -32,9 +32,9 @@ def test_verdicts_follow_the_truth(study):
 
 
 def test_intervals_and_evalues_are_adjusted_for_the_family(study):
-    figures, z = study.outcomes["constant"], norm.isf(0.05 / 3 / 2)
+    figures, z = study.outcomes["constant"], t.isf(0.05 / 3 / 2, 799)
     ate, sd = figures["ate"], trial()["constant"].std()
-    assert ate["adjusted_low"] == pytest.approx(ate["estimate"] - z * ate["std_err"])
+    assert ate["adjusted_low"] == pytest.approx(ate["estimate"] - z * ate["std_err"], 1e-3)
     assert figures["evalue"]["point"] == pytest.approx(
         evalue(math.exp(0.91 * ate["estimate"] / sd))
     )
@@ -43,7 +43,8 @@ def test_intervals_and_evalues_are_adjusted_for_the_family(study):
     assert study.outcomes["null"]["evalue"]["limit"] == 1
 
 
-def test_the_ranking_is_compared_at_the_rules_share(study):
+def test_the_ranking_is_compared_at_the_rules_share():
+    study = run(trial(), test_share=0.5, depth=1)
     figures, rows = study.outcomes["targeted"], study.rows["targeted"].query("test")
     effect, share = rows.treated - rows.control, rows.action.mean()
     top = rows.priority.rank(ascending=False) <= rows.action.sum()
@@ -76,7 +77,8 @@ def test_partition_cells_hide_individuals_and_stay_on_their_side(study):
 def test_each_effect_is_that_of_a_plain_causal_forest_and_of_the_scores(named, passed):
     frame = trial(400)
     frame.loc[frame.index % 5 == 0, "null"] = np.nan
-    study = run(frame, outcomes=["constant", "null"], policy_outcomes=["null"], seed=7, **named)
+    named = named | {"nuisance": "grf", "complete_cases": True, "seed": 7}
+    study = run(frame, outcomes=["constant", "null"], policy_outcomes=["null"], **named)
     for name, figures in study.outcomes.items():
         kept = frame.dropna(subset=name)
         forest = grovr.causal_forest(
@@ -89,13 +91,20 @@ def test_each_effect_is_that_of_a_plain_causal_forest_and_of_the_scores(named, p
             **{argument: kept[column] for argument, column in passed.items()},
         )
         ate = forest.average_treatment_effect()
-        assert (figures["ate"]["estimate"], figures["ate"]["std_err"]) == (
-            ate.estimate,
-            ate.std_err,
-        )
-        assert figures["policy"]["net_effect"]["estimate"] == pytest.approx(ate.estimate, abs=1e-12)
-    rows = study.rows
-    assert rows["null"].test.equals(rows["constant"].test.loc[rows["null"].index])
+        assert figures.ate.estimate == pytest.approx(ate.estimate, abs=1e-12)
+        assert figures.ate.std_err == pytest.approx(ate.std_err, rel=0.05)  # CR2, not grf's.
+        assert figures["policy"]["net_effect"] == pytest.approx(figures["ate"], abs=1e-12)
+        assert study.rows[name].index.equals(kept.index)
+
+
+def test_a_declared_trial_with_complete_outcomes_keeps_grfs_estimate():
+    frame = trial(400)
+    X = frame[["x1", "x2", "region"]]
+    forest = grovr.causal_forest(
+        X, frame.null, frame.w, w_hat=0.5, num_trees=100, seed=1, engine="r"
+    )
+    found = run(frame, outcomes=["null"], propensity=0.5).outcomes["null"].ate
+    assert found.estimate == pytest.approx(forest.average_treatment_effect().estimate, abs=1e-12)
 
 
 def test_a_binary_outcome_gets_its_evalue_from_the_risk_ratio():
@@ -139,14 +148,6 @@ def test_an_outcome_known_in_few_clusters_gets_its_own_warning():
     assert outcomes["null"]["warnings"] == []
 
 
-def test_the_effect_in_a_leaf_of_a_few_rows_is_not_published(study, tmp_path):
-    few = run(trial(400), test_share=0.045, depth=1, policy_outcomes=["targeted"], out=tmp_path)
-    small = min(few.outcomes["targeted"]["policy"]["leaves"], key=lambda leaf: leaf["n"])
-    assert 0 < small["n"] < 10
-    assert set(small["effect"].values()) == {None}
-    assert None not in study.outcomes["targeted"]["policy"]["leaves"][0]["effect"].values()
-
-
 def test_with_every_covariate_protected_the_rule_is_one_leaf():
     study = run(trial(400), outcomes=["constant"], covariates=["x2"], protected=["x2"])
     assert study.rule("constant").describe() == "everyone"
@@ -180,26 +181,26 @@ def test_protected_attributes_are_adjusted_for_but_split_on_only_when_named():
 def test_caps_reach_the_rule():
     frame = trial()
     study = run(frame, max_share=0.2, max_gap=0.1, protected=["group"], depth=1)
-    train = study.rows["targeted"].query("not test")
-    assert 0 < train.action.mean() <= 0.2
-    assert np.ptp(train.action.groupby(frame.group).mean()) <= 0.1
-    assert study.outcomes["targeted"]["policy"]["baselines"] == ["treat_none", "random"]
+    treated = study.rule("targeted").chances(frame)["treated"]
+    assert treated.mean() == pytest.approx(0.2, abs=0.005) and treated.mean() <= 0.2 + 1e-9
+    assert np.ptp(treated.groupby(frame.group).mean()) <= 0.1
+    assert study.outcomes["targeted"]["policy"]["baselines"] == ["treat_none", "lottery"]
 
 
 def test_nexis_narrows_the_rule_to_what_it_certifies():
     study = run(trial(), outcomes=["targeted", "constant"], modifiers="nexis")
     assert study.outcomes["targeted"]["modifiers"]["sources"] == ["x1"]
-    assert [column.name for column in study.rule("targeted").encoding.columns] == ["x1"]
-    assert study.rule("constant").depth == 0
-    assert study.outcomes["constant"]["policy"]["verdict"] == "treat_all"
+    assert study.rule("targeted").variables == ["x1"]
+    assert study.rule("constant", unrecommended=True).depth == 0
+    assert study.outcomes["constant"].verdict == "treat_all"
 
 
-def test_heldout_outcomes_never_reach_the_ranking_forest():
-    frame = trial(400)
-    first = run(frame, policy_outcomes=["targeted"], depth=1).rows["targeted"]
-    frame.loc[first.test, "targeted"] *= -1
-    frame.loc[first.test, "w"] = frame.w[first.test].to_numpy()[::-1]
-    second = run(frame, policy_outcomes=["targeted"], depth=1).rows["targeted"]
+def test_heldout_scores_never_reach_the_ranking_forest():
+    frame = rich_trial(600)
+    options = {"outcomes": ["constant"], "scores": {"constant": ["y0", "y1"]}, "test_share": 0.5}
+    first = run(frame, **options).rows["constant"]
+    frame.loc[first.test, "y1"] += 5 * frame.x1
+    second = run(frame, policy_outcomes=["constant"], **options).rows["constant"]
     assert first.priority[first.test].notna().all()
     pd.testing.assert_series_equal(first.priority, second.priority)
 

@@ -160,7 +160,7 @@ def test_a_full_disk_loses_nothing_and_stale_work_is_not_reused(saved, tmp_path,
 
 
 def test_the_codes_behind_a_labelled_weight_are_part_of_the_fingerprint(tmp_path):
-    from grovr.study.design import prepare
+    from grovr.study.checks import prepare
     from study.trials import COLUMNS
 
     def fingerprint(heavy):
@@ -180,7 +180,7 @@ def test_finishing_one_study_keeps_the_unfinished_work_of_another(tmp_path):
 
 
 def test_settings_and_versions_are_part_of_the_fingerprint():
-    from grovr.study.design import prepare
+    from grovr.study.checks import prepare
     from study.trials import COLUMNS
 
     def fingerprint(versions, **options):

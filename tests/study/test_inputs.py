@@ -10,7 +10,8 @@ from click.testing import CliRunner
 import grovr
 from grovr.cli.main import main
 from grovr.core.files import to_json
-from grovr.study.design import prepare
+from grovr.study.checks import cautions, prepare
+from grovr.study.plan import plan
 from study.trials import COLUMNS, arguments, run, trial
 
 
@@ -37,8 +38,19 @@ def setting(column, value, rows=slice(3, 3)):
         (None, {"cluster": "region"}, "column 'region'. Each arm needs"),
         (None, {"keep": {"region": "west"}}, "no level 'west'"),
         (None, {"max_gap": 0.1}, "give protected="),
-        (None, {"max_share": 0.5, "engine": "r"}, "policytree cannot cap"),
-        (None, {"keep": {"region": []}}, "no level of 'region'"),
+        (None, {"budget": 5}, "give price="),
+        (None, {"cost": 50}, "whole range of 'targeted'"),
+        (None, {"cost": 1, "price": 5, "worth": 10}, "Give one"),
+        (None, {"price": "x1"}, "not be negative"),
+        (None, {"event": {"targeted": "w"}}, "needs horizon="),
+        (None, {"horizon": 3}, "for censored times"),
+        (None, {"overall": {"constant": 1}}, "overall must name"),
+        (None, {"overall": {"targeted": 1}, "cost": 0.1}, "overall rule must pay"),
+        (None, {"subgroups": ["w"]}, "subgroups include the treatment"),
+        (None, {"received": "x1"}, "covariates include.*'x1'"),
+        (None, {"nuisance": "lasso"}, "nuisance must be one of"),
+        (None, {"scores": {"targeted": ["null", "constant"]}}, "which of.*untreated"),
+        (None, {"keep": {"region": []}}, "nothing for 'region'"),
         (None, {"protected": ["group", "targeted"]}, "protected attributes include.*'targeted'"),
         (lambda frame: frame.assign(spent=2 * frame.w), {"cost": "spent"}, "every control row"),
         (lambda frame: frame.assign(now=frame.w == 1), {"current": "now"}, "is the treatment"),
@@ -61,17 +73,19 @@ def test_wrong_input_is_named_before_any_forest(change, options, message):
 
 def test_weights_that_rest_on_a_few_rows_get_a_warning():
     frame, spec = trial(), grovr.StudySpec(**COLUMNS, weight="weight")
-    assert prepare(frame, spec).warnings == []
+    assert cautions(prepare(frame, spec)) == []
     frame.loc[:2, "weight"] = 1e6
-    assert "worth only 3 equal rows" in prepare(frame, spec).warnings[0]
+    assert "worth only 3 equal rows" in cautions(prepare(frame, spec))[0]
 
 
-def test_a_propensity_that_the_treatment_contradicts_gets_a_warning():
-    def warnings(propensity):
-        return prepare(trial(), grovr.StudySpec(**COLUMNS, propensity=propensity)).warnings
+def test_a_propensity_that_the_treatment_contradicts_is_refused():
+    with pytest.raises(grovr.InputError, match="propensity"):
+        run(trial(), propensity=1 / 3)
 
-    assert warnings(0.5) == []
-    assert f"averages 0.333, but the share treated is {trial().w.mean():.3f}" in warnings(1 / 3)[0]
+
+def test_a_dry_run_builds_no_matrix(monkeypatch):
+    monkeypatch.setattr(grovr.data.Encoding, "transform", None)
+    assert plan(prepare(trial(), grovr.StudySpec(**COLUMNS, protected=["group"])))["rows"] == 800
 
 
 @pytest.mark.parametrize(
@@ -100,7 +114,7 @@ def test_bands_made_by_pandas_and_an_index_named_like_a_column_are_ordinary_inpu
 
 def test_a_study_too_large_for_memory_is_refused():
     with pytest.raises(grovr.LimitError, match="GB of memory"):
-        run(trial(100_000), num_trees=1_000_000)
+        run(trial(100_000), num_trees=1_000_000, engine="r")
 
 
 def test_files_frames_and_toml_give_one_result(tmp_path):

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 import grovr
 from grovr.study import versions
-from grovr.study.design import prepare
+from grovr.study.checks import prepare
 from grovr.study.workers import dask_client, workers_for
 from study.trials import COLUMNS, run, trial
 
@@ -73,8 +73,11 @@ def test_dask_gives_the_serial_results_when_a_worker_is_killed_midway(serial, cl
 
 def test_ctrl_c_in_the_terminal_does_not_reach_local_workers():
     with dask_client(1, None) as client:
-        (group,) = client.run(os.getpgrp).values()
-    assert group != os.getpgrp()
+        before = client.run(os.getpid)
+        client.run(versions.study_versions, "auto")  # Starting R must not undo it.
+        os.kill(*before.values(), signal.SIGINT)
+        assert run(trial(200), executor=client).failures == {}
+        assert client.run(os.getpid) == before
 
 
 def test_a_worker_with_other_versions_refuses_the_work():

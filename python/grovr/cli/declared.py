@@ -83,10 +83,15 @@ def _flag(option: Field[Any], said: Help) -> dict[str, Any]:
 
 
 def _by_name(listed: bool, _: object, __: object, items: tuple[str, ...] | None) -> object:
-    """One value for all, or NAME=VALUE pairs. When `listed`, a name may have several."""
-    if items and len(items) == 1 and "=" not in items[0] and not listed:
-        return number_or_column(items[0])
-    pairs = list(map(name_and_value, items or ()))
+    """One value for all, or NAME=VALUE pairs. When `listed`, as in `a=1,2,b=3`, several each."""
     if listed:
-        return {name: [v for n, v in pairs if n == name] for name, _ in pairs} or None
+        lists: dict[str, list[str]] = {}
+        for item in items or ():
+            if "=" in item or not lists:
+                name, item = name_and_value(item)
+            lists.setdefault(name, []).append(item)
+        return lists or None
+    if items and len(items) == 1 and "=" not in items[0]:
+        return number_or_column(items[0])
+    pairs = map(name_and_value, items or ())
     return {name: number_or_column(value) for name, value in pairs} or None

@@ -49,7 +49,9 @@ def load_inputs(data: str, options: dict[str, Any], read: Read) -> tuple["pd.Dat
         raise click.UsageError("In the TOML file, reading must be a table: [reading].")
     reading = Reading.from_dict({"categorical": spec.categorical, **table})
     columns = [*spec.columns, *spec.categorical]
-    return read(data, columns=columns, text_columns=[spec.cluster], **asdict(reading)), spec
+    return read(
+        data, columns=columns, text_columns=[spec.cluster, spec.strata], **asdict(reading)
+    ), spec
 
 
 def show(finished: "Study", out: str, as_json: bool) -> None:
@@ -90,7 +92,7 @@ def study(
     scheduler: str | None,
     read: Read,
 ) -> None:
-    """Estimate effects on every outcome, then learn and judge a rule for each that has one.
+    """Estimate effects on every outcome, then learn and judge a rule for each.
 
     \b
     Example:
@@ -98,7 +100,7 @@ def study(
         --outcomes reading,maths --covariates 'age,t0_*' --cluster school --out results
     """
     from grovr.core.files import to_json
-    from grovr.study.design import prepare
+    from grovr.study.checks import prepare
     from grovr.study.plan import describe_columns, describe_effort, plan
 
     if out is None and not dry_run:

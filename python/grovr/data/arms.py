@@ -13,12 +13,12 @@ from grovr.core.arrays import Floats, Ints
 from grovr.core.columns import find, listing
 from grovr.core.errors import InputError, LimitError
 from grovr.core.levels import distinct_levels, level_key, level_name
+from grovr.core.options import EQUAL
 from grovr.data.inputs import Rows
 from grovr.data.treatment import level_position
 from grovr.io.values import first_rows
 
 MOST_ARMS = 10
-EQUAL = "equal"
 
 # One number or column for every arm, or one under each arm's name.
 type ByArm = float | str | Mapping[str, float | str]
@@ -104,12 +104,6 @@ def choose_arms(column: pd.Series, treated: Any = None, control: Any = None) -> 
     for arm, (_, members) in enumerate(pools):
         arm_of_level[members] = arm
     return Arms(arm_of_level[codes], tuple(name for name, _ in pools), levels, arm_of_level[:-1])
-
-
-def columns_in(given: ByArm | None) -> list[str]:
-    """The columns that a propensity, a price or a cost names."""
-    parts = given.values() if isinstance(given, Mapping) else [given]
-    return [part for part in parts if isinstance(part, str) and part != EQUAL]
 
 
 def per_row(frame: pd.DataFrame, given: float | str, role: str) -> Floats:

@@ -16,6 +16,7 @@ from grovr.parity.result import Check, Parity
 from grovr.policy.fit import policy_tree
 from grovr.study.folder import PRIVATE, RESULTS, STUDY
 from grovr.study.reproduce import reported, script
+from grovr.study.results import ruled
 
 # Relative to the size of the figures. All but grf's own are summed in another order in R.
 SAME_CODE, SAME_FORMULA = 1e-12, 1e-10
@@ -55,9 +56,10 @@ def check_study(folder: PathLike) -> Parity:
         output = Path(temporary)
         (output / "reproduce.R").write_text(source, encoding="utf-8")
         grovr_bridge.run_rscript(output / "reproduce.R", path, output)
-        for name, figures in results["outcomes"].items():
-            number = results["spec"]["outcomes"].index(name) + 1
-            checks += _compare(name, figures, output / f"figures-{number}")
+        for name, (number, figures) in ruled(results).items():
+            checks += _compare(
+                name, figures["sd"], reported(results, name), output / f"figures-{number}"
+            )
             if (subsample := output / f"subsample-{number}.f64").exists():
                 checks.append(_search_again(name, figures, subsample))
             if (told := output / f"notes-{number}").exists():
@@ -74,6 +76,9 @@ def _group(figure: str) -> tuple[str, float, bool]:
     """A figure's check, its tolerance, and whether it is in the outcome's units."""
     if figure.startswith(("ATE", "SD")):  # The SD sets the tolerances, so it is checked too.
         return "ATE", SAME_CODE, True
+    for name in ("mean of", "effect on compliers", "subgroup", "balance"):
+        if figure.startswith(name):
+            return {"mean of": "arm means"}.get(name, name), SAME_FORMULA, name != "balance"
     if figure.startswith("E-value"):
         return "E-values", SAME_FORMULA, False
     if figure.endswith("share treated"):
@@ -83,8 +88,7 @@ def _group(figure: str) -> tuple[str, float, bool]:
     return "values of the rule", SAME_FORMULA, True
 
 
-def _compare(outcome: str, figures: Json, recomputed: Path) -> Iterator[Check]:
-    ours = reported(figures)
+def _compare(outcome: str, sd: float, ours: Json, recomputed: Path) -> Iterator[Check]:
     groups: dict[tuple[str, float, bool], list[tuple[float, float]]] = {}
     for line in recomputed.read_text().splitlines():
         value, _, figure = line.partition(" ")
@@ -93,7 +97,7 @@ def _compare(outcome: str, figures: Json, recomputed: Path) -> Iterator[Check]:
             groups.setdefault(_group(figure), []).append((ours[figure], theirs))
     for (name, tolerance, has_units), pairs in groups.items():
         here, there = np.transpose(pairs)
-        size = max(np.abs(here).max(), figures["sd"] if has_units else 1)
+        size = max(np.abs(here).max(), sd if has_units else 1)
         yield Check.of(f"{outcome}: {name}", here, there, tolerance * size)
 
 
@@ -101,7 +105,9 @@ def _search_again(outcome: str, figures: Json, subsample: Path) -> Check:
     """The native search on the very rows and rewards that policytree searched."""
     values = np.fromfile(subsample, "<f8")
     best, size, rows = values[:3]
-    weights, rewards, matrix = np.split(values[3:].reshape(int(rows), -1, order="F"), [1, 3], 1)
+    weights, rewards, matrix = np.split(
+        values[3:].reshape(int(rows), -1, order="F"), [1, 1 + len(figures["arms"])], 1
+    )
     tree = policy_tree(
         matrix,
         rewards,

@@ -24,13 +24,13 @@ class PolicySettings(Options):
     depth: Annotated[Literal[1, 2] | None, Help("Fix the rule's depth.")] = None
     depth_threshold: Annotated[
         Amount | None, Help("What each level must gain, in SDs; by default 0.005 or less.", "SD")
-    ] = 0.01
+    ] = None
     min_node_size: Annotated[
         Count | None, Help("Fewest training rows in a leaf; by default 30 to 250.", "N")
     ] = None
     test_share: Annotated[
         Chance | None, Help("Judge on one split, which holds out this share, not on all rows.", "Q")
-    ] = 0.5
+    ] = None
     refits: Annotated[
         int, Meta(ge=10, le=100_000), Help("With one split: others to judge stability on.")
     ] = 200

@@ -7,6 +7,7 @@ import pandas as pd
 from grovr.core.checks import check_number
 from grovr.data.simulate import COVARIATES, OUTCOMES, community_effects, simulate_community
 from grovr.study.run import run_study
+from grovr.study.spec import OVERALL
 from grovr.study.study import Study
 
 ROWS = 5000
@@ -20,7 +21,9 @@ TRUTH = {
     "belonging": ("target", "age above 50"),
     "self_esteem": ("treat_all", "everyone"),
     "life_satisfaction": (NO_RULE, "no one"),
+    OVERALL: ("target", "deprivation above 4 and loneliness above 3, or age above 50"),
 }
+WEIGHTS = {"purpose": 2, "belonging": 1, "self_esteem": 1}
 
 
 def run_demo(*, seed: int = 1, **options: Any) -> Study:
@@ -31,6 +34,9 @@ def run_demo(*, seed: int = 1, **options: Any) -> Study:
         outcomes=OUTCOMES,
         covariates=COVARIATES,
         protected=["ethnicity", "gender"],
+        overall=WEIGHTS,
+        title="Community groups: do they help, and whom?",
+        labels={"self_esteem": "self-esteem", "life_satisfaction": "life satisfaction"},
         seed=seed,
         **options,
     )
@@ -39,9 +45,11 @@ def run_demo(*, seed: int = 1, **options: Any) -> Study:
 def compare_with_truth(study: Study) -> str:
     found = study.to_frame()
     truth = pd.DataFrame.from_dict(TRUTH, "index", columns=["verdict", "who"])
+    effects = community_effects(study.inputs).mean()
+    effects[OVERALL] = sum(w * effects[n] / study.outcomes[n]["sd"] for n, w in WEIGHTS.items())
     table = {
         "effect found": found["estimate"].round(2),
-        "true effect": community_effects(study.inputs).mean().round(2),
+        "true effect": effects.round(2),
         "verdict": found["verdict"].fillna(NO_RULE),
         "right verdict": truth["verdict"],
         "who truly benefits": truth["who"],

@@ -1,71 +1,210 @@
-"""A study's table as checked arrays. Every fault in the input is found here, before any forest."""
+"""A study's table as checked arrays."""
 
 import hashlib
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from grovr.core.arrays import Bools, Floats, TableLike
-from grovr.core.columns import listing
+from grovr.core.arrays import Bools, Floats, Ints, TableLike
 from grovr.core.errors import InputError
-from grovr.core.estimate import Sample
 from grovr.core.files import Json, to_json
-from grovr.core.levels import (
-    TRUTH_WORDS,
-    as_category,
-    distinct_levels,
-    labels_of,
-    level_key,
-)
+from grovr.core.levels import TRUTH_WORDS, as_category, distinct_levels, labels_of, level_key
+from grovr.data.arms import Arms, known_chances, per_row
+from grovr.data.duplicates import refuse_duplicated
 from grovr.data.encoding import Encoding
 from grovr.data.groups import group_labels
 from grovr.data.inputs import Rows, as_frame
+from grovr.data.notes import reading_of, sources_of, with_titles
 from grovr.data.roles import usable_rows
-from grovr.effects.cohort import Cohort
-from grovr.effects.summary import FEW_CLUSTERS
-from grovr.fairness.allocation import chances
-from grovr.io.values import first_rows
-from grovr.policy.groups import SMALLEST_GROUP, gap_groups
-from grovr.policy.learn import held_out_rows
+from grovr.effects.cohort import Cohort, Fitting
+from grovr.effects.fit import Fit
+from grovr.policy import held_out_rows
+from grovr.policy.fresh.prices import read_prices
+from grovr.policy.groups import gap_groups
+from grovr.rules.allocation import arm_chances
 from grovr.study.columns import resolve_columns
-from grovr.study.spec import StudySpec
-
-FEWEST_ROWS_IN_ARM, FEWEST_CLUSTERS_IN_ARM = 10, 4
+from grovr.study.spec import StudySpec, of_outcome
 
 
 @dataclass(frozen=True, kw_only=True)
-class Design(Cohort):
-    """All that the analysis of any outcome needs. Outcomes are NaN where they are missing."""
+class Design:
+    """All that the analysis of any outcome needs. Matrices are built when they are first used.
+
+    `fits` and `selected` hold scores and modifiers that the caller has already found.
+    """
 
     spec: StudySpec
     inputs: pd.DataFrame
     left_out: dict[str, int]
-    policy_encoding: Encoding
-    policy_covariates: Floats
-    outcomes: dict[str, Floats]
-    costs: dict[str, Floats]
-    current: Floats | None
-    protected: pd.DataFrame
-    test: Bools
+    arms: Arms
+    reading: Json
+    sources: Sequence[Any]
+    fits: Mapping[str, Fit] = field(default_factory=dict)
+    selected: Mapping[str, Sequence[Json | None]] = field(default_factory=dict)
+    fitted: dict[Hashable, Any] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.inputs)
 
     @property
-    def propensity(self) -> Floats | None:
-        return None if self.propensities is None else self.propensities[:, 1]
+    def rule_level(self) -> float:
+        """The confidence level of verdicts, which allow for the choice of arm themselves."""
+        return 1 - self.spec.alpha / len(self.spec.outcomes)
 
-    def observed(self, outcome: str) -> Bools:
-        return ~np.isnan(self.outcomes[outcome])
+    @property
+    def adjusted_level(self) -> float:
+        return 1 - self.spec.alpha / (len(self.spec.outcomes) * (len(self.arms.names) - 1))
+
+    def fitting(self, threads: int | None) -> Fitting:
+        spec = self.spec
+        options = spec.nuisance, spec.complete_cases, spec.keep_forests
+        return Fitting(spec.num_trees, spec.seed, spec.engine, threads, *options)
+
+    def column(self, name: str | None) -> pd.Series | None:
+        return None if name is None else self.inputs[name]
+
+    def numbers(self, name: str, role: str) -> Floats:
+        """NaN where it is missing, with yes and no as 1 and 0."""
+        column = self.inputs[name]
+        if column.dtype.kind not in "biuf" and not labels_of(column):
+            codes, levels = distinct_levels(column)
+            truths = [TRUTH_WORDS.get(level_key(level)) for level in levels]
+            if None not in truths:
+                return np.array([*truths, np.nan], dtype=np.float64)[codes]
+        return Rows.of(column).numbers(column, role, allow_missing=True)
+
+    def groups(self, names: Sequence[str]) -> pd.DataFrame:
+        return pd.DataFrame({n: group_labels(self.inputs[n]) for n in names}, self.inputs.index)
+
+    @cached_property
+    def outcomes(self) -> dict[str, Floats]:
+        return {name: self.numbers(name, "Outcome") for name in self.spec.outcomes}
+
+    @cached_property
+    def weights(self) -> Floats | None:
+        return Rows.of(self.inputs).weights(self.column(self.spec.weight))
+
+    @cached_property
+    def clusters(self) -> Ints | None:
+        return Rows.of(self.inputs).clusters(self.column(self.spec.cluster))
+
+    @cached_property
+    def strata(self) -> Ints | None:
+        return Rows.of(self.inputs).clusters(self.column(self.spec.strata), "Stratum")
+
+    @cached_property
+    def propensities(self) -> Floats | None:
+        given = self.spec.propensity
+        return None if given is None else known_chances(self.arms, given, self.inputs)
+
+    @cached_property
+    def encoding(self) -> Encoding:
+        return Encoding.fit(self.inputs[list(self.spec.covariates)])
+
+    @cached_property
+    def policy_encoding(self) -> Encoding:
+        names = list(self.spec.policy_covariates)
+        if names == list(self.spec.covariates):
+            return self.encoding
+        return Encoding.fit(self.inputs[names]) if names else Encoding(())
+
+    @cached_property
+    def policy_covariates(self) -> Floats:
+        if self.policy_encoding == self.encoding:
+            return self.cohort.covariates
+        return self.policy_encoding.transform(self.inputs)
+
+    @cached_property
+    def cohort(self) -> Cohort:
+        estimated = self.spec.w_hat
+        return Cohort(
+            encoding=self.encoding,
+            covariates=self.encoding.transform(self.inputs),
+            treatment=self.arms.codes,
+            arms=self.arms.names,
+            weights=self.weights,
+            clusters=self.clusters,
+            equalize_cluster_weights=self.spec.equalize_cluster_weights,
+            propensities=self.propensities,
+            strata=self.strata,
+            w_hat=None if estimated is None else known_chances(self.arms, estimated, self.inputs),
+            fitted=self.fitted,
+        )
+
+    @cached_property
+    def protected(self) -> pd.DataFrame:
+        return self.groups(self.spec.protected)
+
+    @cached_property
+    def gap_groups(self) -> Ints | None:
+        between = list(self.spec.gap_between)
+        return None if self.spec.max_gap is None else gap_groups(self.protected[between])
+
+    @cached_property
+    def current(self) -> Floats | None:
+        """Each row's chance of each arm today."""
+        if (column := self.column(self.spec.current)) is None:
+            return None
+        codes, levels = distinct_levels(column)
+        try:  # In the treatment's own levels.
+            arms = np.array([*(self.arms.position(str(level)) for level in levels), -1])[codes]
+        except InputError:
+            arms = np.array([-1])
+        if arms.min() >= 0 and (len(self.arms.names) > 2 or column.dtype.kind not in "biuf"):
+            return np.eye(len(self.arms.names)).take(arms, axis=0)
+        return arm_chances(Rows.of(self.inputs), column, "Current", self.arms.names)
+
+    @cached_property
+    def prices(self) -> Floats | None:
+        """What each arm would cost for each row, in money."""
+        if (given := self.spec.price) is None:
+            return None
+        names = self.arms.names
+        if not isinstance(given, Mapping):
+            return read_prices(Rows.of(self.inputs), per_row(self.inputs, given, "Price"), names)
+        by_arm = {self.arms.position(arm): price for arm, price in given.items()}
+        amounts = {names[a]: per_row(self.inputs, x, "Price") for a, x in by_arm.items() if a >= 0}
+        return read_prices(Rows.of(self.inputs), amounts, names)
+
+    def costs(self, name: str) -> Floats | None:
+        """What each arm would cost for each row, in an outcome's own units."""
+        cost, worth = (of_outcome(given, name) for given in (self.spec.cost, self.spec.worth))
+        if cost and worth:
+            raise InputError(
+                f"cost= and worth= each set what treatment costs in {name!r}. Give one."
+            )
+        if worth and self.prices is not None:
+            return self.prices / worth
+        treats = np.arange(len(self.arms.names)).clip(max=1.0)
+        return np.outer(per_row(self.inputs, cost, "Cost"), treats) if cost else None
+
+    @cached_property
+    def training(self) -> Bools:
+        """The rows that a rule is learnt on: all of them, unless there is a `test_share`."""
+        if self.spec.test_share is None:
+            return np.full(len(self), True)
+        return ~held_out_rows(self.cohort.sample.clusters, self.spec)
 
     def fingerprint(self, versions: Json) -> str:
         """Changes with any input, setting or version."""
         encodings = [self.encoding.to_dict(), self.policy_encoding.to_dict()]
-        digest = hashlib.sha256(to_json([self.spec.to_dict(), versions, encodings]).encode())
-        digest.update(to_json(self.left_out).encode())
+        about = [
+            self.spec.to_dict(),
+            versions,
+            encodings,
+            self.left_out,
+            self.reading,
+            self.selected,
+        ]
+        digest = hashlib.sha256(to_json(about).encode())
         digest.update(pd.util.hash_pandas_object(self.inputs).to_numpy().tobytes())
-        # A labelled column hashes by its labels, so its numbers go in too.
-        numbers = [self.covariates, self.policy_covariates, self.treatment, self.weights]
-        for array in (*numbers, self.clusters, *self.outcomes.values(), *self.costs.values()):
-            digest.update(b"" if array is None else array.tobytes())
+        # A labelled column hashes by its labels, so its codes go in too.
+        codes = [[label.code for label in labels_of(column)] for _, column in self.inputs.items()]
+        digest.update(to_json(codes).encode())
         return digest.hexdigest()[:20]
 
     def inputs_parquet(self) -> bytes:
@@ -77,27 +216,6 @@ class Design(Cohort):
         inputs.attrs = {}
         return inputs.to_parquet()
 
-    @property
-    def warnings(self) -> list[str]:
-        found, everyone = [], self.sample
-        mass = np.bincount(everyone.clusters, everyone.weights / everyone.weights.sum())
-        if self.clusters is not None and (count := self.clusters.max() + 1) < FEW_CLUSTERS:
-            found.append(f"There are only {count} clusters, so intervals may be too narrow.")
-        elif self.weights is not None and (worth := round(1 / (mass**2).sum())) < FEW_CLUSTERS:
-            units = "rows" if self.clusters is None else "clusters"
-            found.append(
-                f"With these weights the data are worth only {worth} equal {units}, so intervals "
-                "may be too narrow."
-            )
-        if self.spec.max_gap is not None:
-            outside = (gap_groups(self.protected[list(self.spec.gap_between)]) < 0).sum()
-            if outside:
-                found.append(
-                    f"The cap on the gap leaves out {outside:,} rows in groups of fewer than "
-                    f"{SMALLEST_GROUP}."
-                )
-        return found
-
 
 def _storable(column: pd.Series) -> pd.Series:
     """Parquet holds neither a mixture of types nor categories of intervals, so they become text."""
@@ -107,126 +225,26 @@ def _storable(column: pd.Series) -> pd.Series:
     return column.astype("str") if kind.startswith("mixed") else column
 
 
-def prepare(data: TableLike, spec: StudySpec) -> Design:
+def lay_out(data: TableLike, spec: StudySpec) -> Design:
+    """The rows and columns that the specification uses."""
     frame = as_frame(data, "The data")
     frame = frame.set_axis([str(name) for name in frame.columns], axis=1)
+    refuse_duplicated(frame)
     spec = resolve_columns(spec, frame)
     roles = {name: getattr(spec, name) for name in ("treated", "control", "keep", "weight")}
-    usable = usable_rows(frame[spec.columns], treatment=spec.treatment, **roles)
-    inputs, treatment, left_out = usable.frame, usable.treatment, usable.left_out
-    for name in set(spec.categorical) & set(inputs):
+    usable = usable_rows(frame[spec.columns], treatment=spec.treatment, several=True, **roles)
+    titles, units = (
+        {k: v for k, v in said.items() if k in usable.frame} for said in (spec.labels, spec.units)
+    )
+    inputs = with_titles(usable.frame, titles=titles, units=units)
+    for name in spec.categorical:
         inputs[name] = as_category(inputs[name])
-    rows = Rows.of(inputs)
-
-    def column(name: str | None) -> pd.Series | None:
-        return None if name is None else inputs[name]
-
-    def per_row(given: float | str, role: str) -> Floats:
-        if isinstance(given, str):
-            return rows.numbers(inputs[given], role)
-        return np.broadcast_to(float(given), len(rows))
-
-    def encode(names: list[str]) -> tuple[Encoding, Floats]:
-        if not names:
-            return Encoding(()), np.empty((len(rows), 0))
-        encoding = Encoding.fit(inputs[names])
-        matrix = encoding.transform(inputs[names])
-        for feature, infinite in zip(encoding.features, np.isinf(matrix).T, strict=True):
-            if infinite.any():
-                rows.numbers(inputs[feature.column.name], "Covariate", allow_missing=True)
-        return encoding, matrix
-
-    clusters = rows.clusters(column(spec.cluster))
-    propensity = None if spec.propensity is None else per_row(spec.propensity, "Propensity")
-    if propensity is not None and (faulty := (propensity <= 0) | (propensity >= 1)).any():
-        raise InputError(
-            f"Propensity column {spec.propensity!r} must lie strictly between 0 and 1, but has "
-            f"{first_rows(inputs[spec.propensity], faulty)}. Leave out rows with no choice of arm."
-        )
-    adjusted = encode(list(spec.covariates))
-    same = spec.policy_covariates == spec.covariates
-    policy_encoding, policy_covariates = adjusted if same else encode(list(spec.policy_covariates))
-    design = Design(
-        encoding=adjusted[0],
-        covariates=adjusted[1],
+    assert usable.arms is not None
+    return Design(
         spec=spec,
         inputs=inputs,
-        left_out=left_out,
-        policy_encoding=policy_encoding,
-        policy_covariates=policy_covariates,
-        equalize_cluster_weights=spec.equalize_cluster_weights,
-        treatment=treatment.astype(np.intp),
-        outcomes={name: _outcome(rows, inputs[name]) for name in spec.outcomes},
-        costs={name: per_row(spec.cost_of(name), "Cost") for name in spec.outcomes},
-        weights=rows.weights(column(spec.weight)),
-        clusters=clusters,
-        propensities=None if propensity is None else np.column_stack([1 - propensity, propensity]),
-        current=None if spec.current is None else chances(rows, column(spec.current), "Current"),
-        protected=pd.DataFrame({n: group_labels(inputs[n]) for n in spec.protected}, inputs.index),
-        test=held_out_rows(Sample.of(len(rows), None, clusters).clusters, spec),
+        left_out=usable.left_out,
+        arms=usable.arms,
+        reading=reading_of(frame),
+        sources=sources_of(frame),
     )
-    for name in spec.outcomes:
-        _check_outcome(design, name)
-    _check_against_treatment(design)
-    _check_caps(design)
-    return design
-
-
-def _outcome(rows: Rows, column: pd.Series) -> Floats:
-    """Numbers, or yes and no as 1 and 0."""
-    if column.dtype.kind not in "biuf" and not labels_of(column):
-        codes, levels = distinct_levels(column)
-        truths = [TRUTH_WORDS.get(level_key(level)) for level in levels]
-        if None not in truths:
-            return np.array([*truths, np.nan], dtype=np.float64)[codes]
-    return rows.numbers(column, "Outcome", allow_missing=True)
-
-
-def _check_outcome(design: Design, name: str) -> None:
-    observed = design.observed(name)
-    for arm, word in enumerate(("control", "treated")):
-        in_arm = observed & (design.treatment == arm)
-        if (count := in_arm.sum()) < FEWEST_ROWS_IN_ARM:
-            raise InputError(
-                f"Outcome column {name!r} has a value in {count} {word} rows, and needs at least "
-                f"{FEWEST_ROWS_IN_ARM} in each arm."
-            )
-        if (count := len(np.unique(design.sample.take(in_arm).clusters))) < FEWEST_CLUSTERS_IN_ARM:
-            raise InputError(
-                f"The {word} rows with outcome {name!r} lie in {count} of the clusters in column "
-                f"{design.spec.cluster!r}. Each arm needs at least {FEWEST_CLUSTERS_IN_ARM}."
-            )
-    values = design.outcomes[name][observed]
-    if values.min() == values.max():
-        raise InputError(f"Outcome column {name!r} is {values[0]:g} in every row. Leave it out.")
-    if not 1e-100 < np.abs(values).max() < 1e100:
-        raise InputError(f"Outcome column {name!r} reaches {np.abs(values).max():g}. Rescale it.")
-
-
-def _check_against_treatment(design: Design) -> None:
-    """The scores depend on who was treated, so a cost or an allocation must not."""
-    spec, treated = design.spec, design.treatment == 1
-    for name, cost in design.costs.items():
-        if cost[treated].any() and not cost[~treated].any():
-            raise InputError(
-                f"Cost column {spec.cost_of(name)!r} is zero in every control row. Give what "
-                "treating each row would cost, and not what was spent on it."
-            )
-    if design.current is not None and (design.current == design.treatment).all():
-        raise InputError(
-            f"{spec.current!r} is the treatment, on which the scores depend. Leave out `current`: "
-            "the audit then compares with the observed practice through the propensity."
-        )
-
-
-def _check_caps(design: Design) -> None:
-    spec = design.spec
-    if spec.engine == "r" and (spec.max_share is not None or spec.max_gap is not None):
-        raise InputError("policytree cannot cap a share or a gap. Use the auto or native engine.")
-    if spec.max_gap is not None:
-        groups = gap_groups(design.protected[list(spec.gap_between)])
-        if len(np.unique(groups[groups >= 0])) < 2:
-            raise InputError(
-                f"max_gap needs two groups of {SMALLEST_GROUP} or more rows in "
-                f"{listing(spec.gap_between)}."
-            )

@@ -26,7 +26,7 @@ from grovr.study.ownership import (
 from grovr.study.ownership import PRIVATE as PRIVATE
 from grovr.study.ownership import RESULTS as RESULTS
 
-STUDY, CHECKPOINT = Format("study", 1), Format("outcome", 2)
+STUDY, CHECKPOINT = Format("study", 2), Format("outcome", 2)
 
 
 def written_files(folder: Path) -> set[str]:

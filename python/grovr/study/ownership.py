@@ -25,7 +25,7 @@ SIGNATURES = {
 }
 _is_private_name = re.compile(
     r"private/(?:inputs\.parquet|dictionary\.npz|report\.html|rows/\d+\.parquet"
-    r"|r/[\w-]+\.(?:f64|txt)|atoms/[^/]+)"
+    r"|r/[\w-]+\.(?:f64|f64\.gz|txt)|forests/[^/]+|atoms/[^/]+)"
 ).fullmatch
 
 # Each file's SHA-256 as grovr wrote it, or None where that is not known.

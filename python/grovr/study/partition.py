@@ -8,6 +8,7 @@ import pandas as pd
 from grovr.core.arrays import Floats, Ints
 from grovr.core.files import Json
 from grovr.core.limits import FEWEST_PUBLISHED
+from grovr.display.phrases import decimals
 from grovr.rules.nodes import Node, Split, assign, splits_of
 from grovr.rules.tree import PolicyTree
 from grovr.rules.wording import describe_branch
@@ -51,6 +52,9 @@ def _panel(
     grouped = values.mul(weights, axis=0).assign(weight=weights).groupby(keys)
     sums = grouped.sum()
     cells = sums[values.columns].div(sums["weight"], axis=0).assign(n=grouped.size())
+    # Exact means could be taken from the baseline table's, which would leave those not shown.
+    for name, spread in values.std().items():
+        cells[name] = cells[name].round(decimals(spread))
     cells["action"] = pd.Series(assign(tree.root, matrix)).groupby(keys).first()
     cells = cells[cells["n"] >= FEWEST_PUBLISHED]
     if cells.empty:
@@ -65,7 +69,9 @@ def _panel(
         (x0, x1), (y0, y1) = (*box, (None, None))[:2]
         action = int(assign(tree.root, probe)[0])
         regions.append({"x0": x0, "x1": x1, "y0": y0, "y1": y1, "action": action})
-    axes = {"y": None} | {name: _axis(tree, f) for name, f in zip(names, shown, strict=True)}
+    axes = {"y": None} | {
+        name: _axis(tree, f, matrix[:, f]) for name, f in zip(names, shown, strict=True)
+    }
     records = [{"y": None} | cell for cell in cells.to_dict("records")]
     return {**axes, "regions": regions, "cells": records}
 
@@ -98,11 +104,12 @@ def _spans(
     return list(pairwise([low - margin, *cuts, high + margin]))
 
 
-def _axis(tree: PolicyTree, position: int) -> Json:
+def _axis(tree: PolicyTree, position: int, values: Floats) -> Json:
     feature = tree.encoding.features[position]
     column = feature.column
     labels = ("false", "true") if column.kind == "boolean" else column.levels
     if feature.level is not None and len(labels) > 2:
         labels = ("other", feature.level)
-    ticks = dict(enumerate(labels)) if column.kind not in ("number", "date") else None
+    common = {i: x for i, x in enumerate(labels) if (values == i).sum() >= FEWEST_PUBLISHED}
+    ticks = common if column.kind not in ("number", "date") else None
     return {"name": column.name, "kind": column.kind, "ticks": ticks}

@@ -1,6 +1,7 @@
 """What a study is about to do: how it understood each column, and the time and memory it needs."""
 
 import math
+from itertools import chain
 
 import numba
 import numpy as np
@@ -9,12 +10,24 @@ import pandas as pd
 from grovr.core.arrays import Floats
 from grovr.core.columns import listing
 from grovr.core.files import Json
-from grovr.core.levels import level_name
+from grovr.core.options import columns_in
 from grovr.forests.memory import GB, forest_bytes, require_memory
+from grovr.study.checks import cautions
 from grovr.study.design import Design
 
 # Core-seconds for one unit of `_forest_work`, fitted to studies of 4,000 to 40,000 rows.
 SECONDS_PER_UNIT = 0.7e-8
+NUMERIC_ROLES = (
+    "weight",
+    "propensity",
+    "cost",
+    "price",
+    "event",
+    "before",
+    "received",
+    "y_hat",
+    "w_hat",
+)
 BASE_BYTES = 0.6 * GB
 
 
@@ -23,19 +36,14 @@ def cores() -> int:
     return int(numba.config.NUMBA_NUM_THREADS)
 
 
-def _arms(design: Design) -> dict[str, str]:
-    column = design.inputs[design.spec.treatment]
-    return {
-        arm: level_name(column.iloc[int(np.argmax(design.treatment == code))])
-        for code, arm in enumerate(("control", "treated"))
-    }
-
-
 def _columns(design: Design) -> list[tuple[str, str, str]]:
-    spec, arms, rows = design.spec, _arms(design), len(design.treatment)
-    treated = int(design.treatment.sum())
-    split = f"'{arms['treated']}' is treated ({treated:,} rows), '{arms['control']}' is control"
-    found = [(spec.treatment, "treatment", f"{split} ({rows - treated:,})")]
+    spec, arms = design.spec, design.arms
+    sizes = [
+        f"'{label}' ({n:,} rows)"
+        for label, n in zip(arms.labels, np.bincount(arms.codes), strict=True)
+    ]
+    treated = f"{', '.join(sizes[1:])} {'is' if len(sizes) == 2 else 'are'} treated"
+    found = [(spec.treatment, "treatment", f"{treated}, {sizes[0]} is control")]
 
     def spread(values: Floats) -> str:
         missing, known = int(np.isnan(values).sum()), values[~np.isnan(values)]
@@ -55,37 +63,45 @@ def _columns(design: Design) -> list[tuple[str, str, str]]:
         role += "" if name in spec.policy_covariates else ", not split on"
         missing = f"; {row['missing']:,} missing" if row["missing"] else ""
         found.append((name, role, f"{row['understood']}{missing}"))
-    for name in spec.protected:
+    for role, names in (("protected", spec.protected), ("subgroups", spec.subgroups)):
+        for name in names:
+            found.append(
+                (name, role, f"groups {listing(design.groups([name])[name].cat.categories)}")
+            )
+    for role, ids, codes in (
+        ("cluster", spec.cluster, design.clusters),
+        ("strata", spec.strata, design.strata),
+    ):
+        if ids and codes is not None:
+            found.append(
+                (ids, role, f"{codes.max() + 1:,} {'clusters' if role == 'cluster' else role}")
+            )
+    if spec.current and design.current is not None:
         found.append(
-            (name, "protected", f"groups {listing(design.protected[name].cat.categories)}")
+            (spec.current, "current allocation", f"treats {1 - design.current[:, 0].mean():.0%}")
         )
-    if spec.cluster and design.clusters is not None:
-        found.append((spec.cluster, "cluster", f"{design.clusters.max() + 1:,} clusters"))
-    costs = [(spec.cost_of(name), "cost", design.costs[name]) for name in spec.outcomes]
-    for column, role, numbers in [
-        (spec.weight, "weight", design.weights),
-        (spec.propensity, "propensity", design.propensity),
-        (spec.current, "current allocation", design.current),
-        *costs,
-    ]:
-        if isinstance(column, str) and numbers is not None:
-            found.append((column, role, spread(numbers)))
+    numeric = {role: columns_in(getattr(spec, role)) for role in NUMERIC_ROLES}
+    numeric |= {role: [*chain(*getattr(spec, role).values())] for role in ("scores", "predicted")}
+    for role, names in numeric.items():
+        found += [(n, role, spread(design.numbers(n, role))) for n in names if n in design.inputs]
     return list(dict.fromkeys(found))
 
 
 def data_summary(design: Design) -> Json:
     """Counts and roles. A column's extremes are single people's values, so they stay out."""
-    rows, treated = len(design.treatment), int(design.treatment.sum())
+    rows, sizes, arms = len(design), np.bincount(design.arms.codes), design.arms
     kinds = {c.name: c.kind for e in (design.encoding, design.policy_encoding) for c in e.columns}
     return {
         "rows_read": rows + sum(design.left_out.values()),
         "rows_used": rows,
         "left_out": design.left_out,
-        "treated": treated,
-        "control": rows - treated,
+        "treated": rows - sizes[0],
+        "control": sizes[0],
+        "arm_rows": dict(zip(arms.names, sizes, strict=True)),
         "clusters": None if design.clusters is None else design.clusters.max() + 1,
-        "test_rows": design.test.sum(),
-        "arms": _arms(design),
+        "strata": None if design.strata is None else design.strata.max() + 1,
+        "test_rows": rows if design.spec.test_share is None else (~design.training).sum(),
+        "arms": dict(zip(arms.names, arms.labels, strict=True)),
         "columns": [
             {"column": name, "role": role, "understood": _shareable(design, name, role, kinds)}
             for name, role, _ in _columns(design)
@@ -95,10 +111,10 @@ def data_summary(design: Design) -> Json:
 
 def _shareable(design: Design, name: str, role: str, kinds: Json) -> str:
     column = design.inputs[name]
-    grouped = role in ("treatment", "cluster", "protected")
+    grouped = role in ("treatment", "cluster", "strata", "protected", "subgroups")
     kind = "category" if grouped else kinds.get(name, "number")
     if kind in ("category", "ordered"):
-        values = design.protected[name] if role == "protected" else column
+        values = design.groups([name])[name] if role in ("protected", "subgroups") else column
         kind = f"{kind} with {values.nunique():,} levels"
     missing = int(column.isna().sum())
     return kind + (f"; {missing:,} missing" if missing else "")
@@ -109,7 +125,7 @@ def describe_columns(design: Design) -> str:
     names, roles = (max(len(row[part]) for row in columns) for part in (0, 1))
     left_out = "".join(f"; {n:,} left out: {why}" for why, n in design.left_out.items())
     lines = [f"  {name:<{min(names, 32)}}  {role:<{roles}}  {how}" for name, role, how in columns]
-    return "\n".join([f"{len(design.treatment):,} rows{left_out}", *lines, *design.warnings])
+    return "\n".join([f"{len(design):,} rows{left_out}", *lines, *cautions(design)])
 
 
 def _forest_work(rows: int, features: int, trees: int) -> float:
@@ -118,16 +134,14 @@ def _forest_work(rows: int, features: int, trees: int) -> float:
 
 
 def _peak_bytes(design: Design) -> int:
-    rows = max(int(design.observed(name).sum()) for name in design.outcomes)
-    return forest_bytes(rows, design.covariates.shape[1], num_trees=design.spec.num_trees)
+    rows = len(design)
+    return forest_bytes(rows, len(design.encoding.features), num_trees=design.spec.num_trees)
 
 
 def plan(design: Design) -> Json:
     """The columns, with rough seconds (if no outcome gets a rule, and if all do) and bytes."""
-    features, trees = design.covariates.shape[1], design.spec.num_trees
-    work = sum(
-        _forest_work(int(design.observed(n).sum()), features, trees) for n in design.outcomes
-    )
+    features, trees = len(design.encoding.features), design.spec.num_trees
+    work = sum(_forest_work(len(design), features, trees) for _ in design.outcomes)
     seconds = work * SECONDS_PER_UNIT / cores()
     return {
         "spec": design.spec.to_dict(),
@@ -135,7 +149,7 @@ def plan(design: Design) -> Json:
             dict(zip(("column", "role", "understood"), row, strict=True))
             for row in _columns(design)
         ],
-        "rows": len(design.treatment),
+        "rows": len(design),
         "left_out": design.left_out,
         "seconds": [round(5 + seconds), round(5 + 1.35 * seconds + 3 * len(design.outcomes))],
         "memory_bytes": int(BASE_BYTES + _peak_bytes(design)),

@@ -1,50 +1,123 @@
-"""The price of a readable rule: its held-out value against the forest's own ranking."""
+"""The price of a readable rule: its judged value against a full ranking of people."""
 
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from grovr.core.arrays import Floats
+from grovr.core.arrays import Floats, Ints
 from grovr.core.files import Json
+from grovr.core.limits import FEWEST_PUBLISHED
 from grovr.core.seeds import derive_seed
-from grovr.fairness.allocation import top_share
-from grovr.policy.learn import Policy
-from grovr.policy.value import gain_over_random
+from grovr.forests.native import Growing, Ranked, regression
+from grovr.policy import Judged, Policy
 from grovr.ranking.qini import maq
 from grovr.ranking.rate import rank_average_treatment_effect_fit
+from grovr.rules.allocation import top_share
+from grovr.study.spec import StudySpec
 
-REPLICATES = 200
+REPLICATES, MOST_TREES, MOST_POINTS = 200, 200, 50
 
 
-def compare_with_ranking(policy: Policy, priority: Floats, threads: int) -> Json:
-    """`priority` is each held-out row's predicted net benefit, from a forest that saw none."""
-    problem = policy.problem
-    sample, effects = problem.held_out, problem.effects[problem.test]
-    clustered = len(np.unique(sample.clusters)) < len(effects)
+def compare_with_ranking(
+    policy: Policy, given: Floats | None, spec: StudySpec, threads: int
+) -> tuple[Json, Floats]:
+    """The figures, and each judged row's priority: its best arm's predicted net benefit.
+
+    A forest is learnt on the rule's own first order of folds. Effects that are `given` were not
+    learnt here, and are judged on the same rows.
+    """
+    problem, judged = policy.problem, policy.judged.first(1)
+    scores, weights, steps = problem.scores, problem.sample.weights, judged.steps[0]
+    priority, best = np.full(len(scores), np.nan), np.ones(len(scores), dtype=np.intp)
+    ranked = Ranked.of(problem.matrix) if given is None else None
+
+    def predict(train: Ints, rows: Ints) -> Floats:
+        if given is not None:
+            return scores.take(rows).as_rewards(np.insert(given[rows], 0, 0, axis=1))[:, 1:]
+        assert ranked is not None
+        train = train[weights[train] > 0]
+        # Scores are noisy, so leaves are large; and a ranking needs no variance estimates.
+        growing = Growing(
+            num_trees=min(spec.num_trees, MOST_TREES),
+            min_node_size=max(5, round(len(train) ** 0.5 / 2)),
+            ci_group_size=1,
+            seed=derive_seed(spec.seed, "ranking"),
+            threads=threads,
+        )
+        taken, new = ranked.take(train), problem.matrix[rows]
+        benefits = scores.benefits[train, 1:].T
+        grown = (regression(taken, y, growing, weights=weights[train], new=new) for y in benefits)
+        predicted: Floats = np.column_stack([np.asarray(forest.new) for forest in grown])
+        return np.nan_to_num(predicted)
+
+    def treat_the_top(train: Ints, rows: Ints) -> Floats:
+        predicted, enrolled = predict(train, rows), judged.enrolled[rows]
+        priority[rows], best[rows] = predicted.max(axis=1), predicted.argmax(axis=1) + 1
+        share = np.average(1 - judged.by_order[0, rows, 0], weights=enrolled).clip(0, 1)
+        top, arms = top_share(priority[rows], enrolled, share)[:, None], np.eye(problem.arms)
+        chances: Floats = top * arms[best[rows]] + (1 - top) * arms[0]
+        return chances
+
+    rival = judged.rival(treat_the_top)
+    rows = np.flatnonzero(steps * weights)
+    # Each fold has a forest of its own, so only the order within a fold means anything.
+    ranks = pd.Series(priority[rows]).groupby(steps[rows]).rank(pct=True).to_numpy()
+    clusters = problem.sample.clusters[rows]
     resampling: dict[str, Any] = {
         "R": REPLICATES,
-        "sample_weights": sample.weights if np.ptp(sample.weights) else None,
-        "clusters": sample.clusters if clustered else None,
-        "seed": derive_seed(problem.settings.seed, "bootstrap"),
+        "sample_weights": (weights * steps)[rows],
+        "clusters": clusters if len(np.unique(clusters)) < len(rows) else None,
+        "seed": derive_seed(spec.seed, "bootstrap"),
     }
-    rate = rank_average_treatment_effect_fit(effects, priority, **resampling)
-    qini = None
-    if problem.settings.engine != "native":
+    effects = scores.benefits[rows, best[rows]]
+    curves = _curves(effects, ranks, resampling, threads, qini=spec.engine != "native")
+    source = {"source": "forest" if given is None else "given"}
+    return curves | _against_rule(judged, rival) | source, priority
+
+
+def _curves(
+    effects: Floats, ranks: Floats, resampling: dict[str, Any], threads: int, *, qini: bool
+) -> Json:
+    """Steps are too wide, and figures too round, to give anyone's score by subtraction."""
+    points = int(np.clip(len(effects) // (3 * FEWEST_PUBLISHED), 1, MOST_POINTS))
+    shares = np.arange(1, points + 1) / points
+    rate = rank_average_treatment_effect_fit(effects, ranks, q=shares, **resampling)
+    figures: Json = {"autoc": rate.headline.to_dict(), "toc": rate.to_dict(), "qini": None}
+    for curve in figures["toc"]["rules"]:
+        _blur(curve, [key for key in curve if key not in ("name", "rate", "q")])
+    if qini:
         # maq stops where predicted benefit ends. Ranks trace the same curve all the way.
-        ranks = np.unique(priority, return_inverse=True)[1] + 1.0
-        qini = maq(ranks, 1, effects, paired_inference=False, num_threads=threads, **resampling)
-    top = top_share(priority, sample.weights, policy.share_treated)
-    by_rule = gain_over_random(sample, problem.treats(policy.tree.root)[problem.test], effects)
-    by_ranking = gain_over_random(sample, top, effects)
-    ranking_gain = sample.estimate(by_ranking)
-    reliable = 0 < policy.share_treated < 1 and ranking_gain.conf_int()[0] > 0
-    return {
-        "autoc": rate.headline.to_dict(),
-        "toc": rate.to_dict(),
-        "qini": None if qini is None else qini.to_dict(),
-        "share": policy.share_treated,
-        "ranking_gain": ranking_gain.to_dict(),
-        "rule_gain": sample.estimate(by_rule).to_dict(),
-        "difference": sample.estimate(by_ranking - by_rule).to_dict(),
-        "recovered": by_rule.value / by_ranking.value if reliable else None,
+        found = maq(ranks, 1, effects, paired_inference=False, num_threads=threads, **resampling)
+        curve = figures["qini"] = found.to_dict()
+        spends = np.r_[0, shares] * curve["spend"][-1]
+        curve |= {key: np.interp(spends, curve["spend"], curve[key]) for key in ("gain", "std_err")}
+        curve["spend"] = spends
+        _blur(curve, ["gain", "std_err"])
+    return figures
+
+
+def _blur(curve: Json, keys: list[str]) -> None:
+    """Round to a power of two near a tenth of the usual standard error."""
+    if (usual := np.nanmedian(np.array(curve["std_err"], dtype=np.float64))) > 0:
+        unit = 2 ** np.round(np.log2(usual / 10))
+        curve |= {key: (np.array(curve[key], np.float64) / unit).round() * unit for key in keys}
+
+
+def _against_rule(rule: Judged, ranking: Judged) -> Json:
+    share, by_rule, by_ranking = (
+        1 - rule.shares[0],
+        rule.gain_over_random(),
+        ranking.gain_over_random(),
+    )
+    gains = {"ranking_gain": by_ranking, "rule_gain": by_rule}
+    gains["difference"] = ranking.gain_over_random(less=rule)
+    reliable = 0 < share < 1 and by_ranking.conf_int()[0] > 0
+    found: Json = {name: gain.to_dict() for name, gain in gains.items()}
+    if 0 < np.abs(rule.by_order - ranking.by_order).any(axis=2).sum() < FEWEST_PUBLISHED:
+        found |= {name: dict.fromkeys(found[name]) for name in ("ranking_gain", "difference")}
+        reliable = False
+    return found | {
+        "share": share,
+        "recovered": by_rule.estimate / by_ranking.estimate if reliable else None,
     }

@@ -1,45 +1,17 @@
-"""A study's reproduce.R, and the exact inputs that it reads."""
+"""A study's reproduce.R, written from its results alone."""
 
-import math
-from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
 
 from grovr.core.files import Json
 from grovr.rules.nodes import Leaf, Node
 from grovr.rules.tree import PolicyTree
+from grovr.study.literals import Exact, literal
+from grovr.study.results import ruled
 from grovr_bridge import r_file
 
-if TYPE_CHECKING:
-    from grovr.study.design import Design
-
-PLACEHOLDER = "study <- NULL"
 POLICYTREE_SECONDS = 10
-
-
-class Exact(float):
-    """A number to write in hexadecimal: R can misread the last bit of a decimal."""
-
-
-def input_files(design: "Design") -> dict[str, bytes]:
-    """The study's arrays as raw doubles, column by column, under their names in private/."""
-    same = design.spec.policy_covariates == design.spec.covariates
-    arrays = {
-        "treatment": design.treatment,
-        "covariates": design.covariates,
-        "rule_covariates": None if same else design.policy_covariates,
-        "weights": design.weights,
-        "clusters": design.clusters,
-        "propensity": design.propensity,
-        "held_out": design.test,
-    }
-    for number, name in enumerate(design.spec.outcomes, 1):
-        arrays |= {f"outcome-{number}": design.outcomes[name], f"cost-{number}": design.costs[name]}
-    columns = "".join(f"{_storable(name)}\0" for name in design.policy_encoding.feature_names)
-    return {"r/rule_columns.txt": columns.encode()} | {
-        f"r/{name}.f64": values.astype("<f8").tobytes("F")
-        for name, values in arrays.items()
-        if values is not None
-    }
+BODIES = {1: "scripts/study-format-1.R", 2: "scripts/study.R"}
+MOST_BALANCED = 20
 
 
 def script(results: Json) -> str:
@@ -47,56 +19,127 @@ def script(results: Json) -> str:
     spec = results["spec"]
     study = {
         **{key: spec[key] for key in ("seed", "num_trees", "equalize_cluster_weights")},
+        "arms": len(results["data"]["arms"]),
         "adjusted_level": results["adjusted_level"],
         "rules_use_covariates": spec["policy_covariates"] == spec["covariates"],
         "most_seconds": POLICYTREE_SECONDS,
         "outcomes": [
             {
                 "name": name,
-                "number": spec["outcomes"].index(name) + 1,
+                "number": number,
                 "binary": figures["kind"] == "binary",
                 "lower_is_better": figures["lower_is_better"],
+                **(_fitting(results, name) if results["format"] > 1 else {}),
                 "policy": figures["policy"] and _policy(figures["policy"], spec),
-                "reported": reported(figures),
+                "reported": reported(results, name),
             }
-            for name, figures in results["outcomes"].items()
+            for name, (number, figures) in ruled(results).items()
         ],
     }
-    template = r_file("scripts/reproduce.R").read_text(encoding="utf-8")
-    return template.replace(PLACEHOLDER, f"study <- {_literal(study)}", 1)
+    frame, body = (
+        r_file(name).read_text(encoding="utf-8")
+        for name in ("scripts/reproduce.R", BODIES[results["format"]])
+    )
+    whole = frame.replace("recompute <- NULL\n", body, 1)
+    return whole.replace("study <- NULL", f"study <- {literal(study)}", 1)
 
 
-def reported(figures: Json) -> dict[str, float]:
+def _fitting(results: Json, name: str) -> Json:
+    figures, spec = ruled(results)[name][1], results["spec"]
+    method, risks = figures["nuisance"]["method"], figures.get("values")
+    own = spec["strata"] or spec["w_hat"] or name in (*spec["y_hat"], *spec["event"])
+    whole = figures["covers"]["n"] == figures["n"]
+    limits = (arm["risk_ratio"] if risks else arm["ate"] for arm in figures["by_arm"].values())
+    arms = list(results["data"]["arms"])
+    return {
+        "method": method,
+        "plain": method == "causal_forest"
+        and whole
+        and not (own or figures["nuisance"]["learners"]),
+        "sd": figures["sd"],
+        "no_event": risks and risks[0],
+        "limits": [x and (x["adjusted_low"], x["adjusted_high"]) for x in limits],
+        "balance": [
+            {"covariate": entry["covariate"], "arm": arms.index(entry["arm"])}
+            for entry in _balance(results, name)
+        ],
+    }
+
+
+def _balance(results: Json, name: str) -> list[Json]:
+    """Numeric covariates' balance is checked once, with the first outcome."""
+    if name != next(iter(results["outcomes"])) or results["outcomes"][name]["overlap"]["poor"]:
+        return []
+    numbers = {row["covariate"] for row in results["baseline"] if row["kind"] == "number"}
+    entries = (e for e in results["balance"] if e["covariate"] in numbers and e["level"] is None)
+    return [entry for entry in entries if entry["after"]][:MOST_BALANCED]
+
+
+def reported(results: Json, name: str) -> dict[str, float]:
     """One outcome's figures, under the names by which the script recomputes them."""
-    evalue, policy = figures["evalue"] or {}, figures["policy"]
-    found = _with_error("ATE", figures["ate"]) | {"SD": figures["sd"]}
-    found |= {f"ATE {side}": figures["ate"][f"adjusted_{side}"] for side in ("low", "high")}
-    found |= {"E-value": evalue.get("point"), "E-value of limit": evalue.get("limit")}
-    if policy:
+    figures = ruled(results)[name][1]
+    found = dict(_format_1(figures) if results["format"] == 1 else _effects(results, name))
+    if policy := figures["policy"]:
         found |= {"share treated": policy["share_treated"], **_with_error("value", policy["value"])}
-        for baseline in ("treat_none", "treat_all", "random"):
-            found |= _with_error(f"gain over {baseline}", policy["gain"][baseline])
-        found["training share treated"] = policy["share_treated_train"]
-        found["training reward"] = policy["tree"]["reward"]
-        found["policytree's best training reward"] = policy["tree"]["reward"]
-    return {name: float(value) for name, value in found.items() if value is not None}
+        for baseline, gain in policy["gain"].items():
+            found |= _with_error(f"gain over {baseline}", gain)
+        reward = policy.get("smoothed_gain", policy["tree"]["reward"])
+        found["training reward"] = reward
+        if not _unsearchable(policy, results["spec"]):
+            found["policytree's best training reward"] = reward
+    return {key: float(value) for key, value in found.items() if value is not None}
 
 
-def _with_error(name: str, estimate: Json) -> Json:
-    return {name: estimate["estimate"], f"{name} SE": estimate["std_err"]}
+def _format_1(figures: Json) -> Json:
+    found = _with_error("ATE", figures["ate"]) | {"SD": figures["sd"]} | _evalues(figures)
+    found |= {f"ATE {side}": figures["ate"][f"adjusted_{side}"] for side in ("low", "high")}
+    return found | {"training share treated": (figures["policy"] or {}).get("share_treated_train")}
+
+
+def _effects(results: Json, name: str) -> Iterator[tuple[str, float | None]]:
+    figures = ruled(results)[name][1]
+    means = [mean["estimate"] for mean in (figures["arm_means"] or {}).values()]
+    if figures["kind"] in ("continuous", "binary"):
+        yield "SD", figures["sd"]
+    if _fitting(results, name)["plain"]:
+        yield "ATE by plain grf", figures["ate"]["estimate"]
+    for position, (arm, own) in enumerate(figures["by_arm"].items(), 1):
+        found = _with_error("ATE", own["ate"]) | _evalues(own)
+        found |= {"mean of control": means[0], "mean of arm": means[position]} if means else {}
+        found["effect on compliers"] = (own["compliers"] or {}).get("estimate")
+        for column, subgroups in enumerate((figures["subgroups"] or {}).values(), 1):
+            for group, effect in enumerate(subgroups["by_arm"][arm]["groups"].values(), 1):
+                found |= _with_error(f"subgroup {column}.{group}", effect)
+        suffix = f", arm {position}" * (len(figures["by_arm"]) > 1)
+        yield from ((key + suffix, value) for key, value in found.items())
+    for position, entry in enumerate(_balance(results, name), 1):
+        yield f"balance {position}", entry["after"]
+
+
+def _evalues(figures: Json) -> Json:
+    evalue = figures["evalue"] or {}
+    return {"E-value": evalue.get("point"), "E-value of limit": evalue.get("limit")}
+
+
+def _with_error(name: str, estimate: Json | None) -> Json:
+    return {name: estimate["estimate"], f"{name} SE": estimate["std_err"]} if estimate else {}
+
+
+def _unsearchable(policy: Json, spec: Json) -> str | None:
+    if any(spec.get(cap) is not None for cap in ("max_share", "max_gap", "budget")):
+        return "policytree cannot cap a share or a gap, so the search was not repeated."
+    if not policy["depth"] or not policy["tree"]["encoding"]["columns"]:
+        return "The rule makes no split, so there is no search to repeat."
+    return None
 
 
 def _policy(policy: Json, spec: Json) -> Json:
-    tree, unsearchable = PolicyTree.from_dict(policy["tree"]), None
-    if spec["max_share"] is not None or spec["max_gap"] is not None:
-        unsearchable = "policytree cannot cap a share or a gap, so the search was not repeated."
-    elif not tree.encoding.features:
-        unsearchable = "The rule had no column to split on, so there is no search to repeat."
+    tree = PolicyTree.from_dict(policy["tree"])
     return {
         "treats": policy["rule"],
         "depth": policy["depth"],
         "min_node_size": policy["min_node_size"],
-        "unsearchable": unsearchable,
+        "unsearchable": _unsearchable(policy, spec),
         "columns": tuple(tree.encoding.feature_names),
         "rule": _node(tree.root),
     }
@@ -104,7 +147,7 @@ def _policy(policy: Json, spec: Json) -> Json:
 
 def _node(node: Node) -> Json:
     if isinstance(node, Leaf):
-        return {"action": node.action}
+        return {"action": node.action, "chance": Exact(node.chance), "otherwise": node.otherwise}
     return {
         "column": node.feature + 1,
         "threshold": Exact(node.threshold),
@@ -112,43 +155,3 @@ def _node(node: Node) -> Json:
         "left": _node(node.left),
         "right": _node(node.right),
     }
-
-
-def _storable(text: str) -> str:
-    """R's strings hold neither NUL nor half of a surrogate pair."""
-    return text.replace("\0", "\ufffd").encode(errors="replace").decode()
-
-
-def _literal(value: object, indent: str = "") -> str:
-    """A value as R source. Text is escaped down to plain ASCII, so it can only ever be text."""
-    inner = indent + "  "
-    match value:
-        case None:
-            return "NULL"
-        case bool():
-            return str(value).upper()
-        case int() | float() if not math.isfinite(value):
-            return str(value).replace("inf", "Inf").replace("nan", "NaN")
-        case Exact() if not (value.is_integer() and abs(value) < 1e15):
-            return value.hex()
-        case int() | float():
-            return repr(value)
-        case str():
-            safe = (
-                c if " " <= c <= "~" and c not in '"\\' else f"\\U{{{ord(c):x}}}"
-                for c in _storable(value)
-            )
-            return f'"{"".join(safe)}"'
-        case Mapping():
-            names = [k if k.isascii() and k.isidentifier() else _literal(k) for k in value]
-            items = [
-                f"{k} = {_literal(v, inner)}" for k, v in zip(names, value.values(), strict=True)
-            ]
-        case list() | tuple():
-            items = [_literal(item, inner) for item in value]
-        case _:
-            raise TypeError(f"{value!r} has no R literal.")
-    function = "c" if isinstance(value, tuple) else "list"
-    if len(line := ", ".join(items)) + len(indent) < 70:
-        return f"{function}({line})"
-    return f"{function}(\n{inner}" + f",\n{inner}".join(items) + f"\n{indent})"

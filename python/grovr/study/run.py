@@ -1,22 +1,28 @@
 """Running a study from its table to its folder."""
 
 import warnings
+from collections.abc import Callable
 from concurrent.futures import Executor
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 from grovr.core.arrays import TableLike
-from grovr.core.errors import GrovrError, GrovrWarning, SetupError
+from grovr.core.errors import GrovrError, GrovrWarning, InputError, SetupError
 from grovr.core.files import Json, PathLike, plain
 from grovr.core.options import keywords_of
+from grovr.data.notes import title_of, unit_of
 from grovr.display.progress import progress as show_progress
-from grovr.study.design import Design, prepare
-from grovr.study.folder import RESULTS, STUDY, StudyFolder, claim_folder
-from grovr.study.outcome import STEPS, Finished
-from grovr.study.plan import data_summary, refuse_past_memory
-from grovr.study.reproduce import input_files
-from grovr.study.spec import StudySpec
+from grovr.effects.balance import describe
+from grovr.study.across import analyse_overall, other_outcomes
+from grovr.study.checks import cautions, prepare
+from grovr.study.design import Design
+from grovr.study.folder import STUDY, StudyFolder, claim_folder
+from grovr.study.outcome import STEPS, Finished, alone
+from grovr.study.plan import cores, data_summary, refuse_past_memory
+from grovr.study.r_inputs import input_files, outcome_files
+from grovr.study.rows import RowData
+from grovr.study.spec import OVERALL, StudySpec
 from grovr.study.study import INPUTS, Study, load_study, publish, rows_file
 from grovr.study.workers import InProcess, OnExecutor, workers_for
 
@@ -56,20 +62,35 @@ def run_design(
     overwrite: bool = False,
     executor: Executor | None = None,
     progress: bool = True,
+    finish: Callable[[Study], Study] = lambda study: study,
 ) -> Study:
+    """`finish` may add to the study before it is written."""
     workers = workers_for(executor)
     if executor is None:
         refuse_past_memory(design)
     versions = workers.versions(design.spec.engine)
     fingerprint = design.fingerprint(versions)
-    claim = nullcontext() if out is None else claim_folder(out, fingerprint, overwrite=overwrite)
+    claim: AbstractContextManager[StudyFolder | None] = nullcontext()
+    if out is not None:
+        claim = claim_folder(out, fingerprint, overwrite=overwrite, inputs=design.sources)
     with claim as folder:
-        if folder and not overwrite and (folder.path / RESULTS).exists():
+        if folder and not overwrite and folder.is_finished():
             saved = load_study(folder.path)
             if not saved.failures:
+                if folder.lacks_files():
+                    publish(saved, folder)
                 return saved
+        with alone() as told:  # This fits the propensities, which every outcome then shares.
+            people = describe(design.cohort, design.fitting(cores()))
         finished, failures = _analyse_all(design, workers, versions, folder, progress)
-        study = _assemble(design, versions, fingerprint, finished, failures)
+        if design.spec.overall:
+            try:
+                finished[OVERALL] = analyse_overall(design, finished, cores())
+            except InputError as error:
+                told.append(str(error))
+        about = {"fingerprint": fingerprint, "versions": versions, "failures": failures}
+        about["warnings"] = [*cautions(design), *told]
+        study = finish(_assemble(design, about | people, finished))
         if folder:
             publish(study, folder)
     for name, message in failures.items():
@@ -109,25 +130,30 @@ def _explain(error: Exception) -> str:
     return str(error) if isinstance(error, GrovrError) else f"{type(error).__name__}: {error}"
 
 
-def _assemble(
-    design: Design,
-    versions: Json,
-    fingerprint: str,
-    finished: dict[str, Finished],
-    failures: dict[str, str],
-) -> Study:
-    spec = design.spec
+def _assemble(design: Design, about: Json, finished: dict[str, Finished]) -> Study:
+    spec, columns = design.spec, design.inputs.items
+    with alone():
+        for name, effects in other_outcomes(design, finished).items():
+            finished[name][0]["policy"]["other_outcomes"] = effects
     results = {
         "format": STUDY.number,
-        "fingerprint": fingerprint,
-        "versions": versions,
+        **about,
         "spec": spec.to_dict(),
+        "reading": design.reading,
+        "labels": {name: title for name, column in columns() if (title := title_of(column))},
+        "units": {n: unit for n, column in columns() if (unit := unit_of(column))}
+        | dict(spec.units),
         "data": data_summary(design),
         "family_size": len(spec.outcomes),
-        "adjusted_level": spec.adjusted_level,
-        "warnings": design.warnings,
-        "failures": failures,
+        "adjusted_level": design.adjusted_level,
+        "rule_level": design.rule_level,
         "outcomes": {name: finished[name][0] for name in spec.outcomes if name in finished},
+        "overall": finished[OVERALL][0] if spec.overall and OVERALL in finished else None,
     }
-    files = {rows_file(spec.outcomes.index(name)): rows for name, (_, rows) in finished.items()}
-    return Study(plain(results), {INPUTS: design.inputs_parquet(), **files, **input_files(design)})
+    files = {INPUTS: design.inputs_parquet(), **input_files(design)}
+    for position, name in enumerate(spec.ruled):
+        if name in finished:
+            rows = RowData.unpack(finished[name][1])
+            files[rows_file(position)] = rows.table(design.arms.names).to_parquet()
+            files |= outcome_files(design, position + 1, finished[name][0], rows)
+    return Study(plain(results), files)

@@ -11,7 +11,17 @@ from msgspec import Meta
 from grovr.core.checks import check_choice, check_number
 from grovr.core.errors import InputError
 from grovr.core.files import Json, PathLike, plain
-from grovr.core.options import EQUAL, columns_in, Amount, Chance, Count, Help, Names, Number, Positive
+from grovr.core.options import (
+    EQUAL,
+    Amount,
+    Chance,
+    Count,
+    Help,
+    Names,
+    Number,
+    Positive,
+    columns_in,
+)
 from grovr.policy.settings import PolicySettings
 
 type Cost = Number | str
@@ -30,12 +40,19 @@ class StudySpec(PolicySettings):
     outcomes: Annotated[Names, Help("The prespecified outcomes.")]
     covariates: Annotated[Names, Help("Pre-treatment columns, by name or 'pattern*'.")]
     treated: Annotated[
-        Any, Help("The treated level, unless 1, true or yes. B,C are two arms; B+C is one.", "LEVEL")
+        Any,
+        Help("The treated level, unless 1, true or yes. B,C are two arms; B+C is one.", "LEVEL"),
     ] = None
-    control: Annotated[Any, Help("The untreated level. Alone, all others are arms.", "LEVEL")] = None
-    keep: Annotated[Lists, Help("Use only these rows.", "COL=LEVEL,…")] = field(default_factory=dict)
+    control: Annotated[Any, Help("The untreated level. Alone, all others are arms.", "LEVEL")] = (
+        None
+    )
+    keep: Annotated[Lists, Help("Use only these rows.", "COL=LEVEL,…")] = field(
+        default_factory=dict
+    )
     cluster: Annotated[str | None, Help("Ids of units sampled or assigned together.", "COL")] = None
-    strata: Annotated[str | None, Help("Blocks or pairs that were randomised within.", "COL")] = None
+    strata: Annotated[str | None, Help("Blocks or pairs that were randomised within.", "COL")] = (
+        None
+    )
     weight: Annotated[str | None, Help("Sample weights.", "COL")] = None
     equalize_cluster_weights: Annotated[bool, Help("Count each cluster once.")] = False
     propensity: Annotated[
@@ -45,7 +62,8 @@ class StudySpec(PolicySettings):
 
     lower_is_better: Annotated[Names, Help("Outcomes that treatment should reduce.")] = ()
     event: Annotated[
-        Mapping[str, str], Help("For a censored time, the column that is 1 at an event.", "TIME=COL")
+        Mapping[str, str],
+        Help("For a censored time, the column that is 1 at an event.", "TIME=COL"),
     ] = field(default_factory=dict)
     horizon: Annotated[
         Positive | Mapping[str, Positive] | None, Help("Up to when a time is followed.", "TIME=T")
@@ -58,9 +76,9 @@ class StudySpec(PolicySettings):
     ] = field(default_factory=dict)
     received: Annotated[str | None, Help("Who took up the treatment.", "COL")] = None
     subgroups: Annotated[Names, Help("Prespecified subgroups.")] = ()
-    scores: Annotated[
-        Lists, Help("Your own scores, a column for each arm.", "OUTCOME=COL,COL")
-    ] = field(default_factory=dict)
+    scores: Annotated[Lists, Help("Your own scores, a column for each arm.", "OUTCOME=COL,COL")] = (
+        field(default_factory=dict)
+    )
     predicted: Annotated[
         Lists, Help("Your own predicted effects, to judge as a ranking.", "OUTCOME=COL")
     ] = field(default_factory=dict)
@@ -99,9 +117,13 @@ class StudySpec(PolicySettings):
     policy_outcomes: Annotated[Names, Help("Show their rule even if nothing is found.")] = ()
     policy_covariates: Annotated[Names, Help("The columns that a rule may split on.")] = ()
     categorical: Annotated[Names, Help("Columns that are categories, whatever they hold.")] = ()
-    modifiers: Annotated[Literal["nexis"] | None, Help("Split only on what NEXIS certifies.")] = None
+    modifiers: Annotated[Literal["nexis"] | None, Help("Split only on what NEXIS certifies.")] = (
+        None
+    )
     num_trees: Annotated[int, Meta(ge=50, le=1_000_000), Help("Trees in each forest.", "N")] = 2000
-    keep_forests: Annotated[bool, Help("Save the forests, to predict new people's effects.")] = False
+    keep_forests: Annotated[bool, Help("Save the forests, to predict new people's effects.")] = (
+        False
+    )
 
     title: Annotated[str | None, Help("The report's title.", "TEXT")] = None
     labels: Mapping[str, str] = field(default_factory=dict)
@@ -124,7 +146,9 @@ class StudySpec(PolicySettings):
             if getattr(self, name) is not None and getattr(self, needed) in (None, ()):
                 raise InputError(f"{name}= means nothing alone: give {needed}= too.")
         if self.propensity is not None and self.w_hat is not None:
-            raise InputError("Give propensity= for known chances or w_hat= for estimates, not both.")
+            raise InputError(
+                "Give propensity= for known chances or w_hat= for estimates, not both."
+            )
         if self.equalize_cluster_weights and (self.cluster is None or self.weight is not None):
             raise InputError("equalize_cluster_weights needs a cluster column, and no weights.")
 
@@ -149,7 +173,7 @@ class StudySpec(PolicySettings):
         return super().to_dict() | {"nuisance": str(self.nuisance)}
 
 
-def of_outcome[Value](given: Value | Mapping[str, Value], name: str) -> Value | None:
+def of_outcome(given: Any, name: str) -> Any:
     """An option that is either one value for all outcomes, or one for each that it names."""
     return given.get(name) if isinstance(given, Mapping) else given
 

@@ -3,7 +3,6 @@
 import copy
 import hashlib
 import io
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,12 +14,16 @@ from grovr.core.columns import find
 from grovr.core.errors import InputError
 from grovr.core.files import Json, PathLike, plain, to_json, write_atomically, write_json
 from grovr.core.result import Result
-from grovr.rules.tree import PolicyTree
-from grovr.study.folder import PRIVATE, RESULTS, STUDY, StudyFolder, claim_folder, written_files
-from grovr.study.results import OutcomeResult
+from grovr.rules.tree import PolicyTree, rule_from, study_rule
+from grovr.study.folder import PRIVATE, RESULTS, STUDY, StudyFolder, claim_folder, private_files
+from grovr.study.reproduce import script
+from grovr.study.results import OutcomeResult, ruled
+from grovr.study.spec import OVERALL
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+    from grovr.display.table import Table
 
 INPUTS = "inputs.parquet"
 
@@ -53,11 +56,8 @@ class Study(Result):
     @property
     def rows(self) -> dict[str, pd.DataFrame]:
         """For each outcome, its rows' scores and assignments, on the data's own index."""
-        index, names = self.inputs.index, self.results["spec"]["outcomes"]
-        tables = {
-            name: self._private_table(rows_file(names.index(name)))
-            for name in self.results["outcomes"]
-        }
+        index, numbered = self.inputs.index, ruled(self.results).items()
+        tables = {name: self._private_table(rows_file(n - 1)) for name, (n, _) in numbered}
         return {name: table.set_axis(index[table["position"]]) for name, table in tables.items()}
 
     def _private_table(self, name: str) -> pd.DataFrame:
@@ -65,41 +65,66 @@ class Study(Result):
             raise InputError(f"This study came without {PRIVATE}/{name}, so it has no row data.")
         return pd.read_parquet(io.BytesIO(self.private_files[name]))
 
-    def rule(self, outcome: str) -> PolicyTree:
-        """An outcome's rule. Read its verdict before you allocate by it."""
-        name = find(self.results["spec"]["outcomes"], outcome)
-        figures = self.results["outcomes"].get(name)
-        if figures is None or figures["policy"] is None:
-            reason = self.failures[name] if figures is None else figures["no_policy"]
-            raise InputError(f"There is no rule for {name!r}. {reason}")
-        return PolicyTree.from_dict(figures["policy"]["tree"])
+    @property
+    def overall(self) -> OutcomeResult | None:
+        """The results for the weighted sum of outcomes, if the study has one."""
+        return OutcomeResult(copy.deepcopy(found)) if (found := self.results.get(OVERALL)) else None
+
+    def _named(self, outcome: str) -> tuple[str, int, Json]:
+        finished = ruled(self.results)
+        name = find([*finished, *self.failures], outcome)
+        if name in self.failures:
+            raise InputError(f"The analysis of {name!r} failed. {self.failures[name]}")
+        return name, *finished[name]
+
+    def rule(self, outcome: str, *, unrecommended: bool = False) -> PolicyTree:
+        """The rule that the study recommends for an outcome, or for "overall".
+
+        With `unrecommended` it is the best tree that was found, whatever the verdict.
+        """
+        name, _, figures = self._named(outcome)
+        if figures["policy"] is None:
+            raise InputError(f"There is no rule for {name!r}. {figures['no_policy']}")
+        return rule_from(_saved_rule(name, figures["policy"]), unrecommended=unrecommended)
 
     def to_frame(self) -> pd.DataFrame:
-        """A row for each outcome: its effect, E-values, verdict and rule."""
-        rows = {
-            name: {
-                "n": figures["n"],
-                **figures["ate"],
-                **{f"evalue_{part}": figures["evalue"][part] for part in ("point", "limit")},
-                **{
-                    key: (figures["policy"] or {}).get(key)
-                    for key in ("verdict", "depth", "share_treated", "rule")
-                },
+        """A row for each outcome, or outcome and arm: its effect, E-values, verdict and rule."""
+        rows = {}
+        for name, (_, figures) in ruled(self.results).items():
+            policy = figures["policy"] or {}
+            decided = {
+                key: policy.get(key) for key in ("verdict", "depth", "share_treated", "rule")
             }
-            for name, figures in self.results["outcomes"].items()
-        }
-        return pd.DataFrame.from_dict(rows, "index").rename_axis("outcome")
+            decided["recommendation"] = policy.get("recommendation")
+            for arm, own in figures.get("by_arm", {"treated": figures}).items():
+                evalues = {f"evalue_{part}": own["evalue"][part] for part in ("point", "limit")}
+                rows[name, arm] = {"n": figures["n"], **own["ate"], **evalues, **decided}
+        table = pd.DataFrame.from_dict(rows, "index").rename_axis(["outcome", "arm"])
+        return table.droplevel("arm") if len(self.results["data"]["arms"]) == 2 else table
+
+    def table(self, name: str) -> "Table":
+        """A table for a paper, such as "baseline", "effects", "subgroups", "rule" or "fairness"."""
+        from grovr.report import table
+
+        return table(self.results, name)
 
     def __repr__(self) -> str:
         from grovr.report import summary
 
         return summary(self.results)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """The forest plot."""
-        from grovr.report import plot_effects
+    def plot(
+        self,
+        outcome: "str | Axes | None" = None,
+        figure: str | None = None,
+        ax: "Axes | None" = None,
+    ) -> "Axes":
+        """The forest plot, or one outcome's rule. `figure` names any other of the report's."""
+        from grovr.report import plot
 
-        return plot_effects(self.results, ax=ax)
+        if not isinstance(outcome, str | None):
+            outcome, ax = None, outcome
+        return plot(self.results, outcome and self._named(outcome)[0], figure, ax)
 
     def with_section(
         self, key: str, content: Json, private_files: Mapping[str, bytes] | None = None
@@ -119,13 +144,19 @@ class Study(Result):
             publish(self, claimed)
 
 
+def _saved_rule(name: str, policy: Json) -> Json:
+    # A study in format 1 saved its best tree, whatever the verdict.
+    return study_rule(
+        name, policy["verdict"], policy.get("recommended", policy["tree"]), policy["tree"]
+    )
+
+
 def rows_file(position: int) -> str:
     return f"rows/{position + 1:02}.parquet"
 
 
 def publish(study: Study, folder: StudyFolder) -> None:
     from grovr.report import write_report
-    from grovr.study.reproduce import script
 
     # After a failure, the finished outcomes stay ready for the next try.
     with folder.publishing(keep_work=bool(study.failures)) as staged:
@@ -133,10 +164,10 @@ def publish(study: Study, folder: StudyFolder) -> None:
         for name, content in (files | {"reproduce.R": script(study.results).encode()}).items():
             with write_atomically(staged / name) as partial:
                 partial.write_bytes(content)
-        for name, figures in study.results["outcomes"].items():
+        for name, (_, figures) in ruled(study.results).items():
             if policy := figures["policy"]:
-                rule = policy["tree"] | {"outcome": name, "verdict": policy["verdict"]}
-                write_json(rule, staged / "rules" / Path(policy["rule_file"]).name)
+                file = staged / "rules" / Path(policy["rule_file"]).name
+                write_json(_saved_rule(name, policy), file)
         write_report(study.results, staged)
         write_json(study.results, staged / RESULTS)
 
@@ -148,12 +179,4 @@ def load_study(folder: PathLike) -> Study:
     fingerprint = results.get("fingerprint")
     if not ({"spec", "outcomes", "failures"} <= set(results) and str(fingerprint).isalnum()):
         raise InputError(f"'{path / RESULTS}' does not hold a whole study.")
-    private = [Path(name) for name in written_files(path) if Path(name).parts[0] == PRIVATE]
-    return Study(
-        results,
-        {
-            name.relative_to(PRIVATE).as_posix(): (path / name).read_bytes()
-            for name in sorted(private)
-            if os.access(path / name, os.R_OK)
-        },
-    )
+    return Study(results, private_files(path))

@@ -1,6 +1,6 @@
 """Where outcomes are analysed: in this process, on any executor, or on Dask."""
 
-import os
+import signal
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError, Executor, as_completed
@@ -149,5 +149,6 @@ def dask_client(workers: int | None, scheduler: str | None) -> Iterator[Any]:
         ) from None
     with client:
         if not scheduler:
-            client.run(os.setpgrp)  # Ctrl-C then reaches this process alone, which closes them.
+            # Ctrl-C is for this process alone, which then closes them.
+            client.run(signal.signal, signal.SIGINT, signal.SIG_IGN)
         yield client

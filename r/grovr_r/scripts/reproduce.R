@@ -17,8 +17,21 @@ output <- arguments[2]
 if (!dir.exists(inputs)) stop("There is no ", inputs, ". Give the study's folder.")
 
 read <- function(name) {
-  path <- file.path(inputs, paste0(name, ".f64"))
-  if (file.exists(path)) readBin(path, "double", file.size(path) / 8, endian = "little")
+  path <- Filter(file.exists, file.path(inputs, paste0(name, c(".f64", ".f64.gz"))))
+  if (length(path) == 0) {
+    return(NULL)
+  }
+  file <- gzfile(path[1], "rb")
+  on.exit(close(file))
+  parts <- list()
+  while (length(part <- readBin(file, "double", 1e6, endian = "little"))) parts <- c(parts, list(part))
+  as.numeric(unlist(parts))
+}
+
+read_names <- function(name, count) {
+  names <- readBin(file.path(inputs, name), "character", count)
+  Encoding(names) <- "UTF-8"
+  names
 }
 
 W <- read("treatment")
@@ -26,10 +39,6 @@ X <- matrix(read("covariates"), length(W))
 weights <- read("weights")
 clusters <- read("clusters")
 propensity <- read("propensity") # NULL unless it is known.
-held_out <- read("held_out") == 1
-rule_X <- if (study$rules_use_covariates) X else matrix(read("rule_covariates"), length(W))
-rule_columns <- readBin(file.path(inputs, "rule_columns.txt"), "character", ncol(rule_X))
-Encoding(rule_columns) <- "UTF-8"
 
 # A weighted mean with its cluster-robust (CR2) standard error.
 mean_of <- function(values, sample) {
@@ -44,75 +53,29 @@ with_error <- function(name, found) {
   setNames(c(found[["estimate"]], found[[2]]), c(name, paste(name, "SE")))
 }
 
-# ---- The forest, its average effect, and each row's doubly robust score under each arm ----
-
-grow_forest <- function(Y, rows) {
-  grf::causal_forest(
-    X[rows, , drop = FALSE], Y[rows], W[rows],
-    W.hat = propensity[rows], num.trees = study$num_trees, sample.weights = weights[rows],
-    clusters = clusters[rows], equalize.cluster.weights = study$equalize_cluster_weights,
-    seed = study$seed
-  )
-}
-
-scores_of <- function(forest) {
-  effect <- predict(forest)$predictions
-  control <- forest$Y.hat - forest$W.hat * effect
-  treated <- forest$Y.hat + (1 - forest$W.hat) * effect
-  cbind(
-    control + (forest$Y.orig - control) * (1 - forest$W.orig) / (1 - forest$W.hat),
-    treated + (forest$Y.orig - treated) * forest$W.orig / forest$W.hat
-  )
-}
-
-sample_of <- function(rows) {
-  cluster <- if (is.null(clusters)) rows else clusters[rows]
-  weight <- if (is.null(weights)) rep(1, length(rows)) else weights[rows]
-  if (study$equalize_cluster_weights) weight <- 1 / ave(weight, cluster, FUN = length)
-  data.frame(cluster, weight)
-}
-
-# ---- E-values, for the estimate and for the Bonferroni limit nearest the null ----
-
-z <- c(0, -1, 1) * qnorm((1 + study$adjusted_level) / 2)
-
-evalues_of <- function(outcome, Y, ate, sd, scores, sample) {
-  if (outcome$binary) {
-    risks <- (scores - min(Y)) / (max(Y) - min(Y))
-    control <- mean_of(risks[, 1], sample)
-    treated <- mean_of(risks[, 2], sample)
-    influence <- treated$influence / treated$estimate - control$influence / control$estimate
-    log_ratios <- log(treated$estimate / control$estimate) + z * sqrt(sum(influence^2))
-  } else {
-    log_ratios <- 0.91 * (ate[["estimate"]] + z * ate[["std.err"]]) / sd
+note <- function(outcome, text) {
+  writeLines(strwrap(text))
+  if (!is.na(output)) {
+    write(text, file.path(output, sprintf("notes-%d", outcome$number)), append = TRUE)
   }
-  ratios <- exp(pmin(pmax(log_ratios, -300), 300))
+  NULL
+}
+
+evalues <- function(ratios) {
+  ratios <- pmin(pmax(ratios, exp(-300)), exp(300))
   found <- suppressMessages(EValue::evalues.RR(ratios[1], ratios[2], ratios[3]))["E-values", ]
   c("E-value" = found[["point"]], "E-value of limit" = max(found[-1], na.rm = TRUE))
 }
 
-# ---- The reported rule: its value on the held-out rows ----
-
-treats <- function(node, x) {
+# Each row's chance of each arm under a rule. The control is arm 0.
+chances_of <- function(node, x, arms) {
   if (is.null(node$column)) {
-    return(rep(node$action, nrow(x)))
+    lots <- node$chance * (seq_len(arms) - 1 == node$action)
+    return(matrix(lots + (1 - node$chance) * (seq_len(arms) - 1 == node$otherwise), nrow(x), arms, TRUE))
   }
   values <- x[, node$column]
   left <- ifelse(is.na(values), node$missing_left, values <= node$threshold)
-  ifelse(left, treats(node$left, x), treats(node$right, x))
-}
-
-held_out_values <- function(treated, rewards, sample) {
-  effect <- rewards[, 2] - rewards[, 1]
-  share <- weighted.mean(treated, sample$weight)
-  covariance <- (treated - share) * (effect - weighted.mean(effect, sample$weight))
-  c(
-    "share treated" = share,
-    with_error("value", mean_of(rewards[, 1] + treated * effect, sample)),
-    with_error("gain over treat_none", mean_of(treated * effect, sample)),
-    with_error("gain over treat_all", mean_of((treated - 1) * effect, sample)),
-    with_error("gain over random", mean_of(covariance, sample))
-  )
+  left * chances_of(node$left, x, arms) + (!left) * chances_of(node$right, x, arms)
 }
 
 # ---- Is it the best rule on the training rows? Trees can tie, so their rewards are compared. ----
@@ -161,7 +124,7 @@ check_search <- function(outcome, x, rewards, weight) {
   }
   size <- ceiling(policy$min_node_size * length(rows) / nrow(x))
   part <- cbind(weight, rewards, x)[rows, ]
-  best <- best_reward(part[, -(1:3), drop = FALSE], part[, 2:3], part[, 1], policy$depth, size)
+  best <- best_reward(x[rows, , drop = FALSE], rewards[rows, ], weight[rows], policy$depth, size)
   if (!is.na(output)) {
     path <- file.path(output, sprintf("subsample-%d.f64", outcome$number))
     writeBin(c(best, size, length(rows), part), path, endian = "little")
@@ -173,52 +136,14 @@ check_search <- function(outcome, x, rewards, weight) {
   ), nrow(x), length(rows), size, best))
 }
 
-check_rule <- function(outcome, rows, scores, sample) {
-  rewards <- if (outcome$lower_is_better) -scores else scores
-  rewards[, 2] <- rewards[, 2] - read(sprintf("cost-%d", outcome$number))[rows]
-  columns <- match(make.unique(as.character(outcome$policy$columns)), make.unique(rule_columns))
-  x <- rule_X[rows, columns, drop = FALSE]
-  treated <- treats(outcome$policy$rule, x)
-  test <- held_out[rows]
-  train <- which(!test & sample$weight > 0) # A row of no weight does not fill a leaf.
-  weight <- sample$weight[train]
-  c(
-    held_out_values(treated[test], rewards[test, ], sample[test, ]),
-    "training share treated" = weighted.mean(treated[train], weight),
-    "training reward" = weighted.mean(rewards[cbind(train, treated[train] + 1)], weight),
-    check_search(outcome, x[train, , drop = FALSE], rewards[train, ], weight)
-  )
-}
+recompute <- NULL
 
 # ---- Each outcome in turn ----
 
-note <- function(outcome, text) {
-  writeLines(strwrap(text))
-  if (!is.na(output)) {
-    write(text, file.path(output, sprintf("notes-%d", outcome$number)), append = TRUE)
-  }
-  NULL
-}
-
 for (outcome in study$outcomes) {
   cat("\n", encodeString(outcome$name), "\n", sep = "")
-  Y <- read(sprintf("outcome-%d", outcome$number))
-  rows <- which(!is.na(Y))
-  forest <- grow_forest(Y, rows)
-  ate <- grf::average_treatment_effect(forest)
-  scores <- scores_of(forest)
-  rm(forest)
-  sample <- sample_of(rows)
-  sd <- sqrt(cov.wt(cbind(Y[rows]), sample$weight / sum(sample$weight))$cov[1])
-  limits <- ate[["estimate"]] + z[-1] * ate[["std.err"]]
-  found <- c(with_error("ATE", ate), "ATE low" = limits[1], "ATE high" = limits[2], SD = sd)
-  if (!requireNamespace("EValue", quietly = TRUE)) {
-    note(outcome, "EValue is not installed, so the E-values were not recomputed.")
-  } else if ("E-value" %in% names(outcome$reported)) {
-    found <- c(found, evalues_of(outcome, Y[rows], ate, sd, scores, sample))
-  }
-  if (!is.null(outcome$policy)) found <- c(found, check_rule(outcome, rows, scores, sample))
-
+  found <- recompute(outcome)
+  found <- found[names(found) %in% names(outcome$reported)]
   reported <- unlist(outcome$reported)[names(found)]
   print(data.frame(recomputed = found, reported, difference = signif(found - reported, 2)))
   if (!is.na(output)) {

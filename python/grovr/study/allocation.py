@@ -1,0 +1,129 @@
+"""From one outcome's scores to its rule, verdict, price, frontiers and audit."""
+
+import re
+import warnings
+from collections.abc import Callable
+
+import numpy as np
+
+from grovr.core.errors import GrovrWarning, InputError
+from grovr.core.files import Json
+from grovr.effects.fit import Fit
+from grovr.fairness.audit import audit_allocation
+from grovr.policy import Policy, Problem, solve, too_few
+from grovr.study.design import Design
+from grovr.study.modifiers import Selector
+from grovr.study.partition import partition
+from grovr.study.ranking import compare_with_ranking
+from grovr.study.rows import RowData
+from grovr.study.spec import OVERALL, of_outcome
+
+RULE_PARTS = ("modifiers", "policy", "ranking", "frontiers", "partition", "fairness")
+NOTHING_FOUND = "The adjusted interval for its effect includes zero, and no rule is shown to help."
+
+
+def allocate(
+    design: Design, outcome: str, fit: Fit, effect: Json, rows: RowData, threads: int
+) -> Json:
+    """The figures of the outcome's rule. Its assignments are added to `rows`."""
+    spec, scores, nothing = design.spec, fit.scores, dict.fromkeys(RULE_PARTS)
+    if reason := fit.no_rule or too_few(scores.sample, spec):
+        return nothing | {"no_policy": reason}
+    selector, prices = Selector(design, outcome, scores), design.prices
+    problem = Problem(
+        design.policy_covariates,
+        design.policy_encoding,
+        design.inputs.index,
+        scores,
+        spec,
+        groups=design.gap_groups,
+        enrolled=design.cohort.sample.weights,
+        prices=prices if prices is None or fit.take_up is None else prices * fit.take_up,
+        worth=of_outcome(spec.worth, outcome),
+        current=design.current,
+        select=selector if spec.modifiers and spec.policy_covariates else None,
+        outcome_sd=fit.sd,
+        threads=threads,
+    )
+    policy = solve(problem, level=design.rule_level)
+    for figures, search in zip(effect["by_arm"].values(), selector.found, strict=False):
+        figures["modifiers"] = search
+    found = {"modifiers": selector.found[0] if len(selector.found) == 1 else None}
+    wanted = effect["passes_gate"] or outcome in (*spec.policy_outcomes, OVERALL)
+    if policy.verdict == "inconclusive" and not wanted:
+        return nothing | found | {"no_policy": NOTHING_FOUND}
+    rows.add_policy(policy)
+
+    def ranking() -> Json:
+        given = fit.predicted if outcome in spec.predicted else None
+        figures, rows.arrays["priority"] = compare_with_ranking(policy, given, spec, threads)
+        return figures
+
+    def frontiers() -> Json:
+        gaps = {n: policy.gap_frontier(design.protected[[n]]).to_dict() for n in spec.protected}
+        return {"budget": policy.budget_frontier().to_dict(), "gap": gaps}
+
+    benefits = scores.as_rewards(np.insert(fit.predicted, 0, 0, axis=1))[:, 1:].max(axis=1)
+    shown = problem.matrix[fit.covered], benefits[fit.covered], scores.sample.weights[fit.covered]
+    rankable = spec.policy_covariates or outcome in spec.predicted
+    return found | {
+        "no_policy": None,
+        "policy": policy.to_dict()
+        | _money(design, fit, policy)
+        | {"rule_file": _rule_file(design, outcome), "smoothed_gain": _smoothed_gain(policy)},
+        "partition": partition(policy.tree, *shown) or None,
+        "ranking": _attempt("The ranking", ranking) if rankable else None,
+        "frontiers": _attempt("The frontiers", frontiers),
+        "fairness": _attempt("The fairness audit", lambda: _audit(design, fit, policy)),
+    }
+
+
+def _attempt(what: str, part: Callable[[], Json | None]) -> Json | None:
+    """A part that too few rows can rule out, without the effect and the rule being lost."""
+    try:
+        return part()
+    except InputError as error:
+        warnings.warn(f"{what} could not be computed. {error}", GrovrWarning, stacklevel=1)
+        return None
+
+
+def _money(design: Design, fit: Fit, policy: Policy) -> Json:
+    span = 1.0 if fit.ends is None else fit.ends[1] - fit.ends[0]
+    figures = policy.money(
+        binary=fit.ends is not None, span=span, population=design.spec.population
+    )
+    return {"money": figures, "by_price": policy.by_price()}
+
+
+def _smoothed_gain(policy: Policy) -> float:
+    """What the printed rule's search took it to gain, for policytree to check."""
+    seen = policy.smoothed()
+    gains = (policy.chances[seen.rows] * seen.rewards).sum(axis=1)
+    return float(np.average(gains, weights=seen.weights))
+
+
+def _audit(design: Design, fit: Fit, policy: Policy) -> Json | None:
+    if not design.spec.protected:
+        return None
+    return audit_allocation(
+        fit.scores,
+        policy.judged,
+        design.protected,
+        rule=policy.tree,
+        matrix=design.policy_covariates,
+        enrolled=design.cohort.sample.weights,
+        current=design.current,
+        propensities=fit.propensities,
+    ).to_dict()
+
+
+def _rule_file(design: Design, outcome: str) -> str:
+    """A name that is safe on any system, and differs between outcomes even if case is ignored."""
+
+    def stem(name: str) -> str:
+        return re.sub(r"[^\w.-]+", "_", name).strip("._-")[:50] or "outcome"
+
+    outcomes = design.spec.ruled
+    if len({stem(name).casefold() for name in outcomes}) == len(outcomes):
+        return f"rules/{stem(outcome)}.json"
+    return f"rules/{outcomes.index(outcome) + 1:02}-{stem(outcome)}.json"
