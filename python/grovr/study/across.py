@@ -70,7 +70,7 @@ def other_outcomes(design: Design, finished: Mapping[str, Finished]) -> dict[str
         # A rule whose own gain is withheld sets too few people apart for any figure.
         withheld = targeted and policy["gain"]["treat_none"]["estimate"] is None
         found[name] = {
-            other: rows.effect_on(scores, targeted=targeted).to_dict(adjusted=design.rule_level)
+            other: rows.effect_on(scores, targeted=targeted).to_dict(adjusted=design.adjusted_level)
             for other, scores in others.items()
             if other != name and not withheld
         }
