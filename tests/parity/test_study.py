@@ -1,3 +1,4 @@
+import gzip
 import json
 import shutil
 
@@ -67,8 +68,8 @@ def test_plain_r_recomputes_effects_evalues_rules_and_values(original):
     parts.append("rule against policytree's best")
     expected = {f"{outcome}: {part}": True for outcome in (AWKWARD, "ill") for part in parts}
     assert {check["name"]: check["passed"] for check in found["checks"]} == expected
-    outcomes = grovr.load_study(original).outcomes.values()
-    every_figure = sum(len(reproduce.reported(figures)) for figures in outcomes)
+    results = grovr.load_study(original).results
+    every_figure = sum(len(reproduce.reported(results, name)) for name in results["outcomes"])
     assert sum(check["values"] for check in found["checks"]) == every_figure
     assert (done.exit_code, found["notes"]) == (0, [])
 
@@ -81,9 +82,10 @@ def test_the_script_runs_alone_and_names_stay_text(original):
 
 
 def test_one_changed_input_fails_that_outcome_alone(folder):
-    values = np.fromfile(folder / "private/r/outcome-1.f64")
+    file = folder / "private/r/1-values.f64.gz"
+    values = np.frombuffer(gzip.decompress(file.read_bytes())).copy()
     values[1] += 1e-6
-    values.tofile(folder / "private/r/outcome-1.f64")
+    file.write_bytes(gzip.compress(values.tobytes()))
     found = failing(grovr.check_study(folder))
     assert f"{AWKWARD}: ATE" in found
     assert not any(name.startswith("ill") for name in found)

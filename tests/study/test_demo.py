@@ -6,7 +6,7 @@ from click.testing import CliRunner
 import grovr
 from grovr.cli.main import main
 from grovr.data import community_effects
-from grovr.study.demo import TRUTH
+from grovr.study.demo import TRUTH, WEIGHTS
 
 
 @pytest.fixture(scope="module")
@@ -25,13 +25,15 @@ def test_verdicts_and_depths_match_the_planted_truth(demo):
     effects = community_effects(demo.inputs)
     for name in ("purpose", "belonging"):
         assert (demo.rows[name]["action"] == (effects[name] > 0)).mean() > 0.9
+    overall = sum(w * effects[name] / demo.outcomes[name]["sd"] for name, w in WEIGHTS.items())
+    assert (demo.rows["overall"]["action"] == (overall > 0)).mean() > 0.9
 
 
 def test_effects_survive_the_confounding(demo):
-    found, people = demo.to_frame(), demo.inputs
+    found, people = demo.to_frame().drop("overall"), demo.inputs
     truth = community_effects(people).mean()
     assert truth.between(found["adjusted_low"], found["adjusted_high"]).all()
-    naive = people.groupby("joined")[list(TRUTH)].mean().diff().iloc[1]
+    naive = people.groupby("joined")[list(truth.index)].mean().diff().iloc[1]
     assert (naive > found["adjusted_high"]).all()
 
 

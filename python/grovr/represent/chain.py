@@ -26,7 +26,8 @@ from grovr.represent.labels import Labeller
 from grovr.represent.observations import Observations
 from grovr.represent.section import PUBLISHABLE, Section, map_layers, selected_atoms
 from grovr.represent.sites import Sites, positions
-from grovr.study.design import Design, prepare
+from grovr.study.checks import prepare
+from grovr.study.design import Design
 from grovr.study.folder import check_folder
 from grovr.study.modifiers import find_modifiers
 from grovr.study.run import run_design
@@ -119,7 +120,9 @@ def run_chain(
     widened = replace(spec, policy_covariates=[*spec.policy_covariates, *added])
     design = prepare(table[spec.columns].join(added), widened)
     study = run_design(design, out=None, executor=executor)
-    study = replace(study, results=study.results | {"warnings": [*design.warnings, *cautions]})
+    study = replace(
+        study, results=study.results | {"warnings": [*study.results["warnings"], *cautions]}
+    )
 
     discovery = {name: _discover(design, name, scored) for name, scored in study.rows.items()}
     selected = selected_atoms(study, discovery, represented, labeller, spec.seed)
@@ -167,8 +170,8 @@ def _split_sites(rows: pd.DataFrame, sites: Sites, cluster: str | None) -> list[
 
 def _discover(design: Design, outcome: str, scored: pd.DataFrame) -> Json | None:
     """The study's own search, on every row."""
-    rows = design.observed(outcome)
-    scores = Scores(scored[list(TWO_ARMS)].to_numpy(), TWO_ARMS, design.sample.take(rows))
+    rows = scored["position"].to_numpy()
+    scores = Scores(scored[list(TWO_ARMS)].to_numpy(), TWO_ARMS, design.cohort.sample.take(rows))
     return find_modifiers(design, rows, scores)
 
 

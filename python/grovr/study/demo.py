@@ -21,9 +21,9 @@ TRUTH = {
     "belonging": ("target", "age above 50"),
     "self_esteem": ("treat_all", "everyone"),
     "life_satisfaction": (NO_RULE, "no one"),
-    OVERALL: ("target", "deprivation above 4 and loneliness above 3, or age above 50"),
+    OVERALL: ("target", "deprivation above 4 and loneliness above 3"),
 }
-WEIGHTS = {"purpose": 2, "belonging": 1, "self_esteem": 1}
+WEIGHTS = {"purpose": 3, "belonging": 1, "life_satisfaction": 1}
 
 
 def run_demo(*, seed: int = 1, **options: Any) -> Study:
