@@ -1,10 +1,12 @@
 """A forest without its training rows, which predicts without R and is saved as an .npz file."""
 
+import io
 import json
 import zipfile
 import zlib
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
+from typing import BinaryIO
 
 import msgspec
 import numpy as np
@@ -79,6 +81,20 @@ class CompactForest(Result):
         """Write an .npz file for `grovr.load_forest`. A leaf may rest on one person's outcome."""
         if Path(path).suffix.lower() != ".npz":
             raise InputError(f"A compact forest is saved as an .npz file; got '{path}'.")
+        with write_atomically(path, private=True) as partial, partial.open("wb") as file:
+            self._write(file)
+
+    def to_bytes(self) -> bytes:
+        """The content of the file that `save` writes."""
+        self._write(content := io.BytesIO())
+        return content.getvalue()
+
+    @classmethod
+    def from_bytes(cls, content: bytes, name: PathLike = "forest.npz") -> "CompactForest":
+        """The reverse of `to_bytes`. Errors speak of the content by this `name`."""
+        return _read(io.BytesIO(content), name)
+
+    def _write(self, file: BinaryIO) -> None:
         trees = self.trees.trimmed()
         notes = {
             "format": COMPACT_FOREST.number,
@@ -88,19 +104,23 @@ class CompactForest(Result):
             "leaves": asdict(trees.leaves),
             "group": trees.group,
         }
-        with write_atomically(path, private=True) as partial, partial.open("wb") as file:
-            np.savez(
-                file,
-                notes=np.frombuffer(json.dumps(plain(notes), default=str).encode(), np.uint8),
-                levels=np.concatenate(trees.levels),
-                level_counts=list(map(len, trees.levels)),
-                **vars(trees.packed),
-            )
+        np.savez(
+            file,
+            notes=np.frombuffer(json.dumps(plain(notes), default=str).encode(), np.uint8),
+            levels=np.concatenate(trees.levels),
+            level_counts=list(map(len, trees.levels)),
+            **vars(trees.packed),
+        )
 
 
 def load_compact(path: PathLike) -> CompactForest:
+    with Path(path).open("rb") as file:
+        return _read(file, path)
+
+
+def _read(file: BinaryIO, path: PathLike) -> CompactForest:
     try:
-        with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as saved:
+        with np.lib.npyio.NpzFile(file) as saved:
             notes = json.loads(saved["notes"].tobytes())
             COMPACT_FOREST.check(notes["format"], path)
             packed = Packed(*(saved[part.name] for part in fields(Packed)))
