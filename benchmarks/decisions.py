@@ -17,7 +17,7 @@ from grovr.core.estimate import Sample
 from grovr.core.scores import Scores
 from grovr.data.encoding import Encoding
 from grovr.policy import PolicySettings, Problem, solve
-from grovr.policy.fresh.ordering import chance_table
+from grovr.policy.learning.ordering import chance_table
 from grovr.rules import nodes
 
 COLUMNS = 8
@@ -81,7 +81,7 @@ def trial(rng, rows, effect, noise="normal", sites=None):
 
 
 def learn(X, scores, seed=1, *, settings=(), **more):
-    settings = PolicySettings(seed=seed, test_share=None, depth_threshold=None, **dict(settings))
+    settings = PolicySettings(seed=seed, **dict(settings))
     problem = Problem(X, ENCODING, pd.RangeIndex(len(X)), scores, settings, threads=1, **more)
     return solve(problem, level=0.95)
 

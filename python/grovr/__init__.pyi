@@ -41,8 +41,8 @@ from .parity.frontends import check_parity as check_parity
 from .parity.study import check_study as check_study
 from .policy.fit import hybrid_policy_tree as hybrid_policy_tree
 from .policy.fit import policy_tree as policy_tree
-from .policy.fresh.learn import learn_policy as learn_policy
-from .policy.fresh.result import Policy as Policy
+from .policy.learn import learn_policy as learn_policy
+from .policy.result import Policy as Policy
 from .ranking.qini import Qini as Qini
 from .ranking.qini import maq as maq
 from .ranking.rate import Rate as Rate

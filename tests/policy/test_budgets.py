@@ -9,7 +9,7 @@ from scipy.optimize import linprog
 import grovr
 from grovr.core.estimate import Sample
 from grovr.policy import solve
-from grovr.policy.fresh.ordering import best_order, chance_table
+from grovr.policy.learning.ordering import best_order, chance_table
 from grovr.rules.nodes import Leaf
 from policy.planted import one_question, scores
 

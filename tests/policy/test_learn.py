@@ -11,8 +11,8 @@ from sklearn.metrics import cohen_kappa_score
 import grovr
 from grovr.core.files import to_json
 from grovr.policy import solve
-from grovr.policy.fresh.stability import agreement
-from grovr.policy.fresh.thresholds import round_cuts
+from grovr.policy.judging.stability import agreement
+from grovr.policy.learning.thresholds import round_cuts
 from policy.planted import one_question, scores, two_questions
 
 SPLIT = {"test_share": 0.5, "refits": 10}

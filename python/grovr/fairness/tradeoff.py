@@ -54,8 +54,6 @@ def cost_of_closing_gap(
     settings = PolicySettings(
         max_share=max_share,
         depth=1 if tree.depth < 2 else 2,
-        depth_threshold=None,
-        test_share=None,
         seed=seed,
     )
     if reason := too_few(scores.sample, settings):

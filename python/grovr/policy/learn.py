@@ -1,217 +1,119 @@
-"""Learn a rule on some rows, judge it on the others, and give a verdict."""
+"""Learn a rule, judge it on rows that did not choose it, and give a verdict."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from statistics import NormalDist
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
-import numpy as np
-import pandas as pd
-
-from grovr.core.arrays import Bools, Ints, TableLike
-from grovr.core.estimate import Estimate, Sample, estimates_frame
-from grovr.core.files import Json
-from grovr.core.limits import FEWEST_PUBLISHED
-from grovr.core.result import Result
-from grovr.core.seeds import generator
-from grovr.core.splits import draw_test
+from grovr.core.arrays import TableLike, VectorLike
+from grovr.core.checks import check_number
+from grovr.core.scores import Scores
+from grovr.data.encoding import Encoding
 from grovr.data.inputs import Rows
-from grovr.policy import frontier
-from grovr.policy.depth import DepthComparison, cross_validated_gain
-from grovr.policy.fit import choose_engine
-from grovr.policy.groups import gap_groups
-from grovr.policy.policytree import search_in_r
+from grovr.data.scores import as_scores
+from grovr.policy.groups import check_gap, gap_groups, protected_table
+from grovr.policy.judging.validation import Validation
+from grovr.policy.prices import Price, charge, read_prices
 from grovr.policy.problem import Problem
-from grovr.policy.search import Solution
-from grovr.policy.search.ranks import settle
+from grovr.policy.result import Policy
 from grovr.policy.settings import PolicySettings
-from grovr.policy.stability import Stability, assess_stability
-from grovr.policy.value import BASELINES, evaluate, leaf_effects
-from grovr.rules.nodes import assign
-from grovr.rules.tree import PolicyTree
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-type Verdict = Literal["target", "treat_all", "treat_none", "inconclusive"]
-
-FEWEST_CLUSTERS = 10  # In each part; without clusters, each row is one.
-POWER = 0.8
+from grovr.rules.allocation import arm_chances
 
 
-@dataclass(frozen=True, repr=False)
-class Policy(Result):
-    """A rule learnt on the training rows, with its held-out value and verdict.
+def learn_policy(
+    X: TableLike,
+    Gamma: TableLike | Scores,
+    *,
+    control: object = None,
+    clusters: VectorLike | None = None,
+    sample_weights: VectorLike | None = None,
+    lower_is_better: bool = False,
+    cost: VectorLike | float = 0.0,
+    price: Price | None = None,
+    worth: float | None = None,
+    budget: float | None = None,
+    max_share: float | None = None,
+    max_gap: float | None = None,
+    protected: TableLike | None = None,
+    current: TableLike | None = None,
+    depth: Literal[1, 2] | None = None,
+    depth_threshold: float | None = None,
+    outcome_sd: float | None = None,
+    min_node_size: int | None = None,
+    test_share: float | None = None,
+    refits: int = 200,
+    alpha: float = 0.05,
+    engine: Literal["auto", "r", "native"] = "auto",
+    seed: int = 1,
+    threads: int | None = None,
+) -> Policy:
+    """Learn who should get which arm, and estimate the gain on rows that did not choose the rule.
 
-    `gain` holds paired gains over treating no one, everyone, and the same share at random.
-    `net_effect` is everyone against no one, on all rows. Verdicts use intervals at `level`.
+    Args:
+        X: The covariates that the rule may split on.
+        Gamma: A column of doubly robust scores for each of two to ten arms.
+        control: The untreated arm, unless the names of Gamma's columns leave no doubt.
+        clusters: Ids of the units sampled or assigned together. Folds keep them whole.
+        sample_weights: Each row's weight. Scores do not carry the forest's, so pass them again.
+        cost: What any treatment costs, in the outcome's units.
+        price: What treating a row costs in money: a number, a column, or either for each arm.
+        worth: The money that a unit of the outcome is worth, so that prices count as costs.
+        budget: The most money to spend, for each row.
+        max_share: The largest share that may get any treatment.
+        max_gap: The largest gap in share treated between any two `protected` groups.
+        protected: The attributes between whose groups `max_gap` holds. They never decide.
+        current: Today's allocation, to compare with: arms' names, 0 and 1, or chances.
+        outcome_sd: The unit of `depth_threshold`. By default half the SD of the scores'
+            differences, which is about the outcome's in a balanced trial.
+        test_share: Learn on the other rows and judge on this share, once, with no refit.
+
+    The other options are described in `PolicySettings`.
     """
-
-    depths: DepthComparison
-    stability: Stability
-    net_effect: Estimate
-    level: float
-    problem: Problem = field(compare=False)
-
-    @property
-    def depth(self) -> int:
-        """The depth that was chosen. The tree is shallower where a split changed nothing."""
-        return self.depths.chosen
-
-    @property
-    def tree(self) -> PolicyTree:
-        return self.depths.trees[self.depth]
-
-    @property
-    def value(self) -> Estimate:
-        return self.depths.values[self.depth].value
-
-    @property
-    def gain(self) -> dict[str, Estimate]:
-        return dict(self.depths.values[self.depth].gain)
-
-    @property
-    def share_treated(self) -> float:
-        """On the held-out rows, where a cap need not hold."""
-        return self.depths.values[self.depth].share_treated
-
-    @property
-    def test_rows(self) -> Ints:
-        """The positions of the held-out rows."""
-        return np.flatnonzero(self.problem.test)
-
-    @property
-    def baselines(self) -> tuple[str, ...]:
-        """The untargeted alternatives that the budget allows."""
-        budget = self.problem.settings.max_share
-        return BASELINES if budget is None or budget >= 1 else ("treat_none", "random")
-
-    @property
-    def verdict(self) -> Verdict:
-        beaten = (self.gain[name].conf_int(self.level)[0] > 0 for name in self.baselines)
-        if self.stability.stable and all(beaten):
-            return "target"
-        low, high = self.net_effect.conf_int(self.level)
-        if low > 0 and "treat_all" in self.baselines:
-            return "treat_all"
-        return "treat_none" if high < 0 else "inconclusive"
-
-    @property
-    def detectable_gain(self) -> float:
-        """The smallest gain over each baseline that the test would find four times in five."""
-        margin, gains = NormalDist().inv_cdf(POWER), [self.gain[name] for name in self.baselines]
-        return max((gain.critical_value(self.level) + margin) * gain.std_err for gain in gains)
-
-    @property
-    def leaves(self) -> pd.DataFrame:
-        """Each leaf's share of the held-out rows and its effect among them."""
-        return pd.json_normalize(leaf_effects(self.problem, self.tree)).set_index("leaf")
-
-    def budget_frontier(self, caps: Sequence[float] = frontier.BUDGETS) -> frontier.Frontier:
-        """The held-out value of the best rule of this depth under each budget."""
-        return frontier.budget_frontier(self.problem, self.tree, self.depth, caps)
-
-    def gap_frontier(
-        self, protected: TableLike, caps: Sequence[float] | None = None
-    ) -> frontier.Frontier:
-        """The held-out value of the best rule of this depth under each cap on the gap."""
-        attributes = Rows(self.problem.index, labelled=True).align_frame(protected, "protected")
-        name, groups = " × ".join(map(str, attributes.columns)), gap_groups(attributes)
-        return frontier.gap_frontier(self.problem, self.tree, self.depth, groups, name, caps)
-
-    def to_frame(self) -> pd.DataFrame:
-        gains = {f"gain over {name}": gain for name, gain in self.gain.items()}
-        return estimates_frame({"value": self.value, **gains})
-
-    def _heading(self) -> str:
-        return (
-            f"Verdict: {self.verdict}. The rule treats: {self.tree.describe()}.\n"
-            f"On {len(self.test_rows):,} held-out rows it treats {self.share_treated:.0%}."
-        )
-
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        from grovr.rules.plots import plot_tree
-
-        return plot_tree(self.tree, ax=ax, leaves=leaf_effects(self.problem, self.tree))
-
-    def to_dict(self) -> Json:
-        problem, train = self.problem, self.problem.train_rows
-        treats = problem.treats(self.tree.root)[train]
-        return {
-            "verdict": self.verdict,
-            "depth": self.depth,
-            "tree": self.tree.to_dict(),
-            "rule": self.tree.describe(),
-            "n_train": len(train),
-            "n_test": len(self.test_rows),
-            "min_node_size": problem.min_node_size,
-            "share_treated": self.share_treated,
-            "share_treated_train": problem.sample.take(train).average(treats),
-            "value": self.value.to_dict(),
-            "gain": {name: gain.to_dict(adjusted=self.level) for name, gain in self.gain.items()},
-            "baselines": list(self.baselines),
-            "net_effect": self.net_effect.to_dict(adjusted=self.level),
-            "detectable_gain": self.detectable_gain,
-            "leaves": [_publishable(leaf) for leaf in leaf_effects(problem, self.tree)],
-            "depths": self.depths.to_dict(),
-            "stability": self.stability.to_dict(),
-        }
-
-
-def _publishable(leaf: Json) -> Json:
-    """The effect among a handful of rows would give their own scores away."""
-    return (
-        leaf if leaf["n"] >= FEWEST_PUBLISHED else leaf | {"effect": dict.fromkeys(leaf["effect"])}
+    settings = PolicySettings(
+        max_share=max_share,
+        budget=budget,
+        max_gap=max_gap,
+        depth=depth,
+        depth_threshold=depth_threshold,
+        min_node_size=min_node_size,
+        test_share=test_share,
+        refits=refits,
+        alpha=alpha,
+        engine=engine,
+        seed=seed,
     )
-
-
-def held_out_rows(clusters: Ints, settings: PolicySettings) -> Bools:
-    return draw_test(clusters, settings.test_share or 0.5, generator(settings.seed, "split"))
-
-
-def too_few(sample: Sample, test: Bools) -> str | None:
-    """Why the two parts are too small to learn and judge a rule, if they are."""
-    counts = [
-        len(np.unique(sample.clusters[part & (sample.weights > 0)])) for part in (~test, test)
-    ]
-    if min(counts) >= FEWEST_CLUSTERS:
-        return None
-    units = "rows" if len(np.unique(sample.clusters)) == len(test) else "clusters"
-    return (
-        f"A rule needs {FEWEST_CLUSTERS} {units} to learn from and as many to be judged on; "
-        f"there are {counts[0]} and {counts[1]}."
+    check_gap(max_gap, protected)
+    if outcome_sd is not None:
+        check_number("outcome_sd", outcome_sd, 0)
+    if threads is not None:
+        check_number("threads", threads, 1, whole=True)
+    rows, encoding = Rows.of(X), Encoding.fit(X)
+    scores = as_scores(
+        rows,
+        Gamma,
+        control=control,
+        clusters=clusters,
+        sample_weights=sample_weights,
+        lower_is_better=lower_is_better,
+        cost=cost,
     )
-
-
-def solve(problem: Problem, *, outcome_sd: float, level: float) -> Policy:
-    settings = problem.settings
-    depths = (1, 2) if settings.depth is None else (settings.depth,)
-    trees = {depth: _reported_tree(problem, depth) for depth in depths}
-    threshold, chosen, cv_gains = (settings.depth_threshold or 0) * outcome_sd, depths[0], {}
-    if settings.depth is None:
-        cv_gains = {depth: cross_validated_gain(problem, depth) for depth in depths}
-        chosen = 2 if cv_gains[2] - cv_gains[1] > threshold else 1
-    judged, matrix = problem.scores.take(problem.test), problem.matrix[problem.test]
-    values = {
-        depth: evaluate(judged, judged.chances(assign(tree.root, matrix)))
-        for depth, tree in trees.items()
-    }
-    return Policy(
-        DepthComparison(chosen, threshold, cv_gains, trees, values),
-        assess_stability(problem, trees[chosen].root, chosen),
-        problem.sample.estimate_mean(problem.effects),
-        level,
-        problem,
+    prices = None if price is None else read_prices(rows, price, scores.arms)
+    groups = None if protected is None else gap_groups(protected_table(rows, protected, encoding))
+    problem = Problem(
+        encoding.transform(X),
+        encoding,
+        rows.index,
+        charge(scores, prices, worth),
+        settings,
+        groups=groups,
+        prices=prices,
+        worth=worth,
+        current=None if current is None else arm_chances(rows, current, "current", scores.arms),
+        outcome_sd=outcome_sd,
+        threads=threads,
     )
+    return solve(problem, level=1 - alpha)
 
 
-def _reported_tree(problem: Problem, depth: int) -> PolicyTree:
-    settings, weights = problem.settings, problem.sample.weights
-    rows = problem.train_rows[weights[problem.train_rows] > 0]
-    capped = settings.max_share is not None or settings.max_gap is not None
-    matrix, rewards = problem.matrix[rows], problem.scores.rewards[rows] * weights[rows, None]
-    if not matrix.size or choose_engine(settings.engine, matrix, depth, capped) == "native":
-        return problem.tree(problem.search(depth, rows, threads=problem.threads))
-    root = search_in_r(matrix, rewards, depth=depth, min_node_size=problem.min_node_size)
-    reward = float(rewards[np.arange(len(rows)), assign(root, matrix)].sum() / weights[rows].sum())
-    return problem.tree(Solution(settle(root, problem.matrix, rows), reward, reward, True), "r")
+def solve(problem: Problem, *, level: float) -> Policy:
+    validation = Validation.of(problem)
+    policy = Policy(validation, validation if validation.rotated else validation.refit(), level)
+    _ = policy.verdict  # The work, and any refusal, belong to this call.
+    return policy

@@ -23,8 +23,8 @@ from grovr.data.roles import usable_rows
 from grovr.effects.cohort import Cohort, Fitting
 from grovr.effects.fit import Fit
 from grovr.policy import held_out_rows
-from grovr.policy.fresh.prices import read_prices
 from grovr.policy.groups import gap_groups
+from grovr.policy.prices import read_prices
 from grovr.rules.allocation import arm_chances
 from grovr.study.columns import resolve_columns
 from grovr.study.spec import StudySpec, of_outcome

@@ -3,9 +3,9 @@
 import numpy as np
 
 from grovr.core.files import Json
-from grovr.policy.fresh.disclosure import hidden_parts, published
-from grovr.policy.fresh.problem import Problem
-from grovr.policy.fresh.validation import Rule
+from grovr.policy.figures.disclosure import hidden_parts, published
+from grovr.policy.judging.validation import Rule
+from grovr.policy.problem import Problem
 from grovr.rules.nodes import route
 
 

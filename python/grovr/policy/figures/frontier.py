@@ -11,9 +11,9 @@ from grovr.core.arrays import Bools, Floats, Ints
 from grovr.core.checks import check_number
 from grovr.core.files import Json
 from grovr.core.result import Result
-from grovr.policy.fresh.disclosure import Shown, nearly_same, published
-from grovr.policy.fresh.problem import Budget, Problem, column_means, row_sums
-from grovr.policy.fresh.validation import Rule, Validation
+from grovr.policy.figures.disclosure import Shown, nearly_same, published
+from grovr.policy.judging.validation import Rule, Validation
+from grovr.policy.problem import Budget, Problem, column_means, row_sums
 from grovr.rules.tree import PolicyTree
 
 if TYPE_CHECKING:

@@ -9,10 +9,10 @@ from grovr.core.arrays import Floats
 from grovr.core.checks import check_number
 from grovr.core.estimate import Estimate
 from grovr.core.files import Json
-from grovr.policy.fresh.decision import Decision
-from grovr.policy.fresh.disclosure import Shown
-from grovr.policy.fresh.problem import Problem, column_means, row_sums
-from grovr.policy.fresh.rivals import choice_level
+from grovr.policy.decision import Decision
+from grovr.policy.figures.disclosure import Shown
+from grovr.policy.judging.rivals import choice_level
+from grovr.policy.problem import Problem, column_means, row_sums
 
 MULTIPLES = (0.0, 0.5, 1.0, 2.0, 4.0)
 

@@ -13,9 +13,9 @@ from grovr.core.files import Json
 from grovr.core.limits import FEWEST_PUBLISHED
 from grovr.core.result import Result
 from grovr.data.encoding import Encoding
-from grovr.policy.fresh.ordering import Order, chance_table
-from grovr.policy.fresh.problem import column_means, row_sums
-from grovr.policy.fresh.validation import Rule, Validation
+from grovr.policy.judging.validation import Rule, Validation
+from grovr.policy.learning.ordering import Order, chance_table
+from grovr.policy.problem import column_means, row_sums
 from grovr.rules.nodes import Node, Split, leaves_of, route, splits_of
 
 if TYPE_CHECKING:

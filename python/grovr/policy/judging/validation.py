@@ -9,13 +9,13 @@ import numpy as np
 from grovr.core.arrays import Bools, Floats, Ints
 from grovr.core.errors import InputError
 from grovr.core.seeds import generator
-from grovr.policy.fresh.folds import Trial, draw_steps, held_out_rows, too_few, trials_of
-from grovr.policy.fresh.judged import Judged
-from grovr.policy.fresh.learner import Choice, Learner, Lesson
-from grovr.policy.fresh.ordering import Order, chance_table
-from grovr.policy.fresh.problem import Budget, Problem, row_sums
-from grovr.policy.fresh.smoothing import bagged_trees
-from grovr.policy.fresh.thresholds import Bands
+from grovr.policy.judging.folds import Trial, draw_steps, held_out_rows, too_few, trials_of
+from grovr.policy.judging.judged import Judged
+from grovr.policy.learning.learner import Choice, Learner, Lesson
+from grovr.policy.learning.ordering import Order, chance_table
+from grovr.policy.learning.smoothing import bagged_trees
+from grovr.policy.learning.thresholds import Bands
+from grovr.policy.problem import Budget, Problem, row_sums
 from grovr.rules import nodes
 from grovr.rules.tree import PolicyTree
 

@@ -9,9 +9,9 @@ import pandas as pd
 
 from grovr.core.files import Json
 from grovr.core.result import Result
-from grovr.policy.fresh.disclosure import Shown, published
-from grovr.policy.fresh.learner import Choice
-from grovr.policy.fresh.validation import Rule, Validation
+from grovr.policy.figures.disclosure import Shown, published
+from grovr.policy.judging.validation import Rule, Validation
+from grovr.policy.learning.learner import Choice
 from grovr.rules.tree import PolicyTree
 
 if TYPE_CHECKING:

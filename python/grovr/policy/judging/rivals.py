@@ -6,10 +6,10 @@ from typing import Literal
 import numpy as np
 
 from grovr.core.estimate import Estimate
-from grovr.policy.fresh.judged import Contrast, Judged
-from grovr.policy.fresh.ordering import Order
-from grovr.policy.fresh.problem import Problem, column_means, row_sums
-from grovr.policy.fresh.validation import Validation
+from grovr.policy.judging.judged import Contrast, Judged
+from grovr.policy.judging.validation import Validation
+from grovr.policy.learning.ordering import Order
+from grovr.policy.problem import Problem, column_means, row_sums
 from grovr.rules.nodes import Leaf
 from grovr.rules.tree import PolicyTree
 

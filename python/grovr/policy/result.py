@@ -16,15 +16,15 @@ from grovr.core.files import Json
 from grovr.core.result import Result
 from grovr.core.scores import Scores
 from grovr.data.inputs import Rows
-from grovr.policy.fresh import frontier
-from grovr.policy.fresh.decision import Decision
-from grovr.policy.fresh.depth import DepthComparison
-from grovr.policy.fresh.disclosure import Shown, nearly_same, published
-from grovr.policy.fresh.leaves import describe_leaves
-from grovr.policy.fresh.money import MULTIPLES, by_price, money_figures, spend
-from grovr.policy.fresh.prices import Price, read_prices
-from grovr.policy.fresh.rivals import choice_level
+from grovr.policy.decision import Decision
+from grovr.policy.figures import frontier
+from grovr.policy.figures.depth import DepthComparison
+from grovr.policy.figures.disclosure import Shown, nearly_same, published
+from grovr.policy.figures.leaves import describe_leaves
+from grovr.policy.figures.money import MULTIPLES, by_price, money_figures, spend
 from grovr.policy.groups import gap_groups
+from grovr.policy.judging.rivals import choice_level
+from grovr.policy.prices import Price, read_prices
 from grovr.rules.tree import PolicyTree
 
 if TYPE_CHECKING:

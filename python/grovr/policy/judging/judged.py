@@ -11,8 +11,8 @@ import numpy as np
 from grovr.core.arrays import Bools, Floats, Ints
 from grovr.core.estimate import Estimate, Sample
 from grovr.core.scores import Scores
-from grovr.policy.fresh.folds import trials_of
-from grovr.policy.fresh.problem import column_means, row_sums, totals_by
+from grovr.policy.judging.folds import trials_of
+from grovr.policy.problem import column_means, row_sums, totals_by
 
 
 class Contrast(NamedTuple):

@@ -6,8 +6,8 @@ from grovr.core.arrays import Bools, Floats, Ints
 from grovr.core.estimate import Estimate
 from grovr.core.files import Json
 from grovr.core.limits import FEWEST_PUBLISHED
-from grovr.policy.fresh.problem import Problem
-from grovr.policy.fresh.validation import Rule
+from grovr.policy.judging.validation import Rule
+from grovr.policy.problem import Problem
 
 
 def nearly_same(first: Floats, second: Floats, counted: Bools) -> bool:

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from grovr.core.arrays import Bools, Floats, Ints
-from grovr.policy.fresh.ordering import Order, best_order, chance_table, upgrades
-from grovr.policy.fresh.problem import Budget, Problem, column_means, row_sums, totals_by
-from grovr.policy.fresh.smoothing import smooth_effects
+from grovr.policy.learning.ordering import Order, best_order, chance_table, upgrades
+from grovr.policy.learning.smoothing import smooth_effects
 from grovr.policy.policytree import search_in_r
+from grovr.policy.problem import Budget, Problem, column_means, row_sums, totals_by
 from grovr.policy.search import Searcher
 from grovr.policy.search.caps import ROUNDING
 from grovr.policy.search.ranks import settle

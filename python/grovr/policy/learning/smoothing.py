@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from grovr.core.arrays import Floats, Ints
-from grovr.policy.fresh.problem import column_means
+from grovr.policy.problem import column_means
 from grovr.policy.search import Searcher
 from grovr.policy.search.bagging import grow_bags
 from grovr.rules.nodes import assign, splits_of

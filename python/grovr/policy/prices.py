@@ -23,7 +23,7 @@ def read_prices(rows: Rows, price: Price, arms: Sequence[Hashable]) -> Floats:
     def column(given: float | VectorLike) -> Floats:
         return rows.numbers(np.full(len(rows), given) if np.isscalar(given) else given, "Price")
 
-    if not isinstance(price, Mapping) and np.ndim(price) == 2 and np.shape(price)[-1] > 1:
+    if not isinstance(price, Mapping) and np.shape(price)[1:] > (1,):
         price = dict(rows.align_frame(price, "price").items())
         if list(price) == list(range(len(arms))):
             price = dict(zip(arms, price.values(), strict=True))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from grovr.core.arrays import Floats, Ints
-from grovr.policy.fresh.problem import Budget, totals_by
+from grovr.policy.problem import Budget, totals_by
 from grovr.rules.nodes import Leaf, Node, leaves_of, route, with_leaves
 
 type Move = tuple[int, int]  # A leaf, and the arm that it goes up to.

@@ -9,12 +9,12 @@ import numpy as np
 from grovr.core.arrays import Floats
 from grovr.core.checks import check_choice
 from grovr.core.estimate import Estimate
-from grovr.policy.fresh.judged import Contrast, Judged
-from grovr.policy.fresh.learner import Choice, Learner
-from grovr.policy.fresh.problem import Problem
-from grovr.policy.fresh.rivals import Rival, Verdict, untargeted, without_targeting
-from grovr.policy.fresh.stability import Stability, assess_stability
-from grovr.policy.fresh.validation import Rule, Validation
+from grovr.policy.judging.judged import Contrast, Judged
+from grovr.policy.judging.rivals import Rival, Verdict, untargeted, without_targeting
+from grovr.policy.judging.stability import Stability, assess_stability
+from grovr.policy.judging.validation import Rule, Validation
+from grovr.policy.learning.learner import Choice, Learner
+from grovr.policy.problem import Problem
 from grovr.rules.tree import PolicyTree
 
 

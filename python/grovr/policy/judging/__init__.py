@@ -1,0 +1,1 @@
+"""Rules against their rivals, on rows that did not choose them."""

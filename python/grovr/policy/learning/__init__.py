@@ -1,0 +1,1 @@
+"""From the scores of training rows to an order of leaves."""
