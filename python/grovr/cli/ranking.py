@@ -167,7 +167,7 @@ def qini(
     """
     from grovr.commands.ranking import gains_table, per_arm
     from grovr.commands.scores import enrol
-    from grovr.data.arms import columns_in
+    from grovr.core.options import columns_in
 
     prepared = enrol(model, read_for(model, read, data, *columns_in(cost), *columns_in(priority)))
     per_arm(prepared, cost, "--cost")  # Refuse before the work, not after it.

@@ -11,8 +11,9 @@ from grovr.commands.rule import open_rule, rule_columns
 from grovr.core.columns import find, select
 from grovr.core.errors import GrovrWarning, InputError
 from grovr.core.files import Json
+from grovr.core.options import EQUAL, columns_in
 from grovr.core.scores import Scores
-from grovr.data.arms import EQUAL, columns_in, per_row
+from grovr.data.arms import per_row
 from grovr.data.groups import group_labels
 from grovr.data.inputs import Rows
 from grovr.data.read import Reading, open_table

@@ -14,7 +14,8 @@ from grovr.core.columns import find, listing, select
 from grovr.core.errors import InputError
 from grovr.core.files import Json
 from grovr.core.levels import distinct_levels, level_name
-from grovr.data.arms import EQUAL, Arms, ByArm, columns_in, known_chances
+from grovr.core.options import EQUAL, columns_in
+from grovr.data.arms import Arms, ByArm, known_chances
 from grovr.data.roles import Usable, usable_rows
 from grovr.forests.kinds import GROWERS
 
