@@ -105,6 +105,21 @@ def test_ate_is_the_python_forests_overall_by_group_and_from_a_saved_file(trial)
     assert saved["estimate"] == forest.average_treatment_effect(target_sample="overlap").estimate
 
 
+def test_either_engine_and_any_workers_give_the_same_forest():
+    words = f"forest fit {CAUSAL} --variance"
+    expected = table(f"{words} --engine r")
+    for how in ("--engine native", "--workers 1"):
+        pd.testing.assert_frame_equal(table(f"{words} {how}"), expected, check_exact=True)
+
+
+def test_a_compact_forest_predicts_as_the_whole_one_and_gives_no_average():
+    for name in ("f.rds", "f.npz"):
+        assert run(f"forest fit {CAUSAL} --save {name}").exit_code == 0
+    whole, compact = (table(f"forest predict f.{x} trial.csv --variance") for x in ("rds", "npz"))
+    pd.testing.assert_frame_equal(compact, whole)
+    assert "no training rows" in run("ate --forest f.npz").stderr
+
+
 def test_rows_left_out_are_counted_and_the_rest_keep_their_row_numbers(trial):
     trial.assign(y=trial.y.mask(trial.index < 10)).to_csv("trial.csv", index=False)
     words = f"forest fit {TRIAL} --outcome y --treatment arm --treated 2 --control 0"
@@ -213,6 +228,8 @@ def test_a_priority_whose_mean_is_negative_is_still_compared_with_random_allocat
         (f"qini {CAUSAL} --spend half", "half"),
         (f"forest fit {CAUSAL} --out trial.csv", "replace the input"),
         (f"forest fit {CAUSAL} --save f.csv", "ends in .rds"),
+        (f"forest fit {CAUSAL} --save f.npz --engine r", "as an .rds"),
+        (f"forest fit {TRIAL} --outcome y --kind ll_regression --engine native", "for --engine"),
         ("forest predict trial.csv trial.csv", "not an .rds"),
     ],
 )

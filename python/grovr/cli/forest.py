@@ -31,7 +31,13 @@ def forest() -> None:
 @forest.command()
 @click.argument("data")
 @describes_forest()
-@click.option("--save", metavar="FILE.rds", help="Save the forest, which holds its training data.")
+@click.option(
+    "--save",
+    metavar="FILE",
+    help="An .rds file holds the forest and its training data; an .npz only what predicts.",
+)
+@click.option("--workers", type=click.IntRange(min=1), help="Grow on this many local Dask workers.")
+@click.option("--scheduler", metavar="ADDRESS", help="Grow on the Dask scheduler at this address.")
 @click.option("--scores", is_flag=True, help="Give covariates and rewards, for `grovr tree`.")
 @VARIANCE
 @IDS
@@ -41,6 +47,8 @@ def fit(
     data: str,
     model: "Model",
     save: str | None,
+    workers: int | None,
+    scheduler: str | None,
     scores: bool,
     variance: bool,
     ids: tuple[str, ...],
@@ -57,19 +65,25 @@ def fit(
       grovr forest fit trial.csv --outcome y --treatment w --covariates 'x*' --save forest.rds
       grovr forest fit trial.csv --outcome y --treatment w --covariates 'x*' --scores --out g.csv
       grovr forest fit wages.csv --kind quantile --outcome wage --covariates age,region
+      grovr forest fit big.parquet --outcome y --covariates 'x*' --workers 4 --save forest.npz
     """
     from grovr.commands import forest as tables
     from grovr.core.columns import select
 
     if save is not None:
         refuse_to_overwrite(save, data)
-        if not save.lower().endswith(".rds"):
-            raise click.UsageError("--save takes a name that ends in .rds.")
+        if not save.lower().endswith((".rds", ".npz")):
+            raise click.UsageError("--save takes a name that ends in .rds or .npz.")
+    if workers and scheduler:
+        raise click.UsageError("Give --workers or --scheduler, not both.")
     if scores and variance:
         raise click.UsageError("Scores have no variances. Give --scores or --variance.")
     prepared = model.prepare(read_for(model, read, data, ids=ids), ids)
     tables.require_offered(prepared.kind, scores=scores, variance=variance)
-    copied, grown = prepared.frame[select(prepared.frame, ids)], prepared.grow()
+    if save is not None and save.lower().endswith(".npz"):
+        tables.require_compact_form(prepared)
+    copied = prepared.frame[select(prepared.frame, ids)]
+    grown = tables.grow(prepared, workers, scheduler)
     click.echo(f"Grew a {grown.kind} on {len(grown.index):,} rows.", err=True)
     if save is not None:
         grown.save(save)
@@ -141,12 +155,12 @@ def ate(
       grovr ate --forest forest.rds --target-sample overlap
     """
     from grovr.commands import forest as tables
-    from grovr.forests.storage import load_forest
+    from grovr.forests.storage import load_whole_forest
 
     if differences and by is None:
         raise click.UsageError("--differences compares the levels of --by. Give that too.")
     if saved is not None and data is None and by is None and model == type(model)():
-        grown, groups = load_forest(saved), None
+        grown, groups = load_whole_forest(saved), None
     elif saved is None and data is not None and model.treatment:
         prepared = model.prepare(read_for(model, read, data, by))
         groups = None if by is None else prepared.known_before(by)

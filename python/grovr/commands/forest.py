@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from grovr.commands.model import Prepared
-from grovr.core.columns import select
+from grovr.core.columns import listing, select
 from grovr.core.errors import GrovrWarning, InputError
 from grovr.core.levels import level_name
 from grovr.data.groups import group_labels
@@ -21,6 +21,8 @@ from grovr.forests.multi_arm import MultiArmCausalForest
 from grovr.forests.storage import load_forest
 from grovr.io.reading import Reading
 
+COMPACT_KINDS = ("regression", "causal", "instrumental", "probability", "causal_survival")
+
 
 def require_offered(kind: str, *, scores: bool, variance: bool) -> None:
     forest: Any = KINDS[f"{kind}_forest"]
@@ -28,6 +30,24 @@ def require_offered(kind: str, *, scores: bool, variance: bool) -> None:
         raise InputError(f"A {kind} forest has no doubly robust scores.")
     if variance and "estimate_variance" not in inspect.signature(forest.predict).parameters:
         raise InputError(f"A {kind} forest has no variance estimates.")
+
+
+def require_compact_form(data: Prepared) -> None:
+    if data.kind not in COMPACT_KINDS or data.model.engine == "r":
+        raise InputError(
+            f"An .npz file holds a forest of the kinds {listing(COMPACT_KINDS)}, grown without "
+            "--engine r. Save this one as an .rds file."
+        )
+
+
+def grow(data: Prepared, workers: int | None, scheduler: str | None) -> Any:
+    """The forest, with its trees shared out among any Dask workers."""
+    if workers is None and scheduler is None:
+        return data.grow()
+    from grovr.study.workers import dask_client  # It loads all that a study needs.
+
+    with dask_client(workers, scheduler) as client:
+        return data.grow(executor=client)
 
 
 def predictions(

@@ -27,7 +27,7 @@ SUPPLIED_BY = {
     **{"X": "covariates", "Y": "outcome", "W": "treatment", "Z": "instrument", "D": "event"},
     **{"clusters": "cluster", "sample_weights": "weight", "w_hat": "propensity"},
     **{name: name.replace("_", "-") for name in PLAIN_OPTIONS},
-    "executor": "workers",
+    "executor": "workers or --scheduler",
 }
 
 
