@@ -1,5 +1,6 @@
 """Letting R code ask Python for something, in the middle of a call."""
 
+import atexit
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -18,6 +19,7 @@ def _asker() -> Any:
     """One R function for the whole session: rpy2 would keep each new one, and all that it holds."""
     from rpy2 import rinterface
 
+    atexit.register(_asker.cache_clear)  # Later, rpy2 could no longer release it, and would say so.
     return rinterface.rternalize(lambda *given: _answerers[-1](*given))
 
 
