@@ -149,6 +149,10 @@ def dask_client(workers: int | None, scheduler: str | None) -> Iterator[Any]:
         ) from None
     with client:
         if not scheduler:
-            # Ctrl-C is for this process alone, which then closes them.
-            client.run(signal.signal, signal.SIGINT, signal.SIG_IGN)
+            client.run(_ignore_interrupts)
         yield client
+
+
+def _ignore_interrupts() -> None:
+    """Ctrl-C is for the client alone, which then closes the workers."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
