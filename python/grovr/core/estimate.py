@@ -15,6 +15,8 @@ from grovr.core.result import Result
 # (2z² + 1) / 3z² near z = 2: this much of the third moment over the second gives the limits of the
 # Cornish–Fisher expansion for a t statistic, and for a count those of the mid-p interval.
 SLOPE_FOR_SKEW = 0.75
+# The skew is itself estimated, so the variance that it implies is never under this share.
+LEAST_FLOOR = 0.4
 
 
 @dataclass(frozen=True, repr=False)
@@ -163,8 +165,8 @@ class Sample:
         if not (third and variance > 0):
             return Estimate(statistic.value, math.sqrt(variance), statistic.df)
         # Noise that pulls against the skew comes from another arm, and does not shrink with it.
-        floor = float((by_cluster[by_cluster * third < 0] ** 2).sum()) / variance
-        slope = SLOPE_FOR_SKEW * third / second
+        against = float((by_cluster[by_cluster * third < 0] ** 2).sum()) / variance
+        slope, floor = SLOPE_FOR_SKEW * third / second, max(against, LEAST_FLOOR)
         return Estimate(statistic.value, math.sqrt(variance), statistic.df, slope, floor)
 
     def paired(self, statistic: Statistic) -> "PairedEstimate":

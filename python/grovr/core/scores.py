@@ -9,6 +9,9 @@ import numpy as np
 from grovr.core.arrays import Bools, Floats, Ints
 from grovr.core.estimate import Estimate, Sample, Statistic
 
+# The correlation within clusters comes out too low just when the standard error does.
+LEAST_CORRELATION = 0.1
+
 
 @dataclass(frozen=True)
 class Assignment:
@@ -139,6 +142,6 @@ def _degrees_of_freedom(reach: Floats, influence: Floats, clusters: Ints) -> flo
     if not (scatter > 0 and apart.any()):
         return np.inf
     excess = (np.bincount(clusters, influence) ** 2).sum() / scatter - 1
-    correlation = np.clip(excess * apart.sum() / room, 0, 1) if room > 0 else 0
+    correlation = np.clip(excess * apart.sum() / room, LEAST_CORRELATION, 1) if room > 0 else 0
     variances = apart + correlation * (together - apart)
     return max(float(variances.sum() ** 2 / (variances**2).sum()) - 1, 1.0)
