@@ -76,7 +76,22 @@ def beside_multi_arm(name: str, cohort: Cohort, outcome: pd.Series, fitting: Fit
 
 def actg175(folder: Path, fitting: Fitting) -> None:
     data = pd.read_csv(folder / "actg175.csv")
-    X = data["age wtkg hemo homo drugs karnof race gender str2 symptom cd40 cd80".split()]
+    X = data[
+        [
+            "age",
+            "wtkg",
+            "hemo",
+            "homo",
+            "drugs",
+            "karnof",
+            "race",
+            "gender",
+            "str2",
+            "symptom",
+            "cd40",
+            "cd80",
+        ]
+    ]
     cohort = cohort_of(X, data.arms, [0, 1, 2, 3], equal=True)
     beside_multi_arm("ACTG 175", cohort, data.cd420, fitting)
     for target, in_grf in TARGETS.items():

@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -58,6 +60,17 @@ def test_a_learner_finds_curves_and_interactions_under_both_arms(learner, error)
     assert np.sqrt(((found - means) ** 2).mean()) < error
 
 
+@pytest.mark.parametrize(
+    "truth", [lambda X: 2.0 * (X[:, 0] * X[:, 1] > 0), lambda X: 3.0 * (X[:, 2] > 0.34)]
+)
+def test_splines_find_a_pure_interaction_and_a_step_between_their_knots(truth):
+    rng = np.random.default_rng(0)
+    X, arm = rng.normal(size=(1500, 8)), np.zeros(1500, int)
+    y = truth(X) + rng.normal(0, 0.5, 1500)
+    found = splines(X, arm, y, np.ones(1500), np.arange(1500) % 5, False, rng)
+    assert np.sqrt(((found[:, 0] - truth(X)) ** 2).mean()) < 0.2
+
+
 def test_the_blend_never_learns_a_row_from_its_own_cluster():
     rng = np.random.default_rng(0)
     cluster = np.arange(1000) // 10
@@ -90,14 +103,17 @@ def test_many_small_confounders_are_adjusted_for_and_plain_grf_is_said_to_fail()
     assert fit_of(cohort_of(X, W), Y, nuisance="grf").no_rule.startswith("Adjustment failed")
 
 
-def test_a_confounding_site_is_adjusted_for_unless_it_is_left_out_whole_which_is_said():
+def test_a_confounding_site_is_adjusted_for_even_if_it_is_the_cluster():
     rng = np.random.default_rng(0)
     site = rng.integers(0, 40, 1600)
     rich = 2 * (site % 2) - 1
     X = pd.DataFrame({"site": pd.Categorical(site), "age": rng.normal(size=1600)})
     W, Y = rng.random(1600) < 0.5 + 0.25 * rich, rich + rng.normal(size=1600)
     assert near(figures_of(cohort_of(X, W), Y)["ate"], 0)
-    assert figures_of(cohort_of(X, W, clusters=site), Y)["adjustment"]["failed"]
+    clustered = figures_of(cohort_of(X, W, clusters=site), Y)
+    assert near(clustered["ate"], 0) and clustered["ate"]["std_err"] < 0.08
+    assert not clustered["adjustment"]["failed"]
+    assert (cohort_of(X, site % 2, clusters=site).left_out_together == site).all()
 
 
 @pytest.mark.parametrize("equalize", [False, True])
@@ -133,6 +149,15 @@ def test_neither_threads_nor_the_engine_change_a_score():
         for options in ({}, {"threads": 3}, {"engine": "r"})
     )
     assert all((first == other).all() for other in others)
+
+
+def test_an_executor_changes_no_score_and_every_tree_is_counted():
+    X, W, Y, _ = confounded(300)
+    counted = []
+    with ThreadPoolExecutor(2) as pool:
+        shared = fit_of(cohort_of(X, W), Y, executor=pool, on_trees=counted.append)
+    assert (shared.scores.values == fit_of(cohort_of(X, W), Y).scores.values).all()
+    assert sum(counted) == 50 + 50 + 100
 
 
 def test_the_unit_of_the_outcome_and_of_the_weights_does_not_matter():

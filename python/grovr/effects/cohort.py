@@ -1,6 +1,7 @@
 """What every design is given: the people enrolled, and how to fit."""
 
 from collections.abc import Callable, Hashable
+from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, cast
@@ -86,6 +87,21 @@ class Cohort:
             return self.covariates
         return np.column_stack([self.covariates, np.eye(self.strata.max() + 1)[self.strata]])
 
+    @cached_property
+    def left_out_together(self) -> Ints:
+        """The groups that the blend predicts from other groups: the sample's clusters, as a rule.
+
+        A site that is both a cluster and an adjuster can only be learnt from its own other rows,
+        which is safe where it has several arms.
+        """
+        clusters, in_site = self.sample.clusters, np.full(len(self), False)
+        for column in () if self.units is None else self.adjusters.T:
+            rows = column == 1
+            indicator = rows.any() and not np.nan_to_num(column[~rows]).any()
+            if indicator and np.ptp(clusters[rows]) == 0 < np.ptp(self.treatment[rows]):
+                in_site |= rows
+        return np.arange(len(self)) if in_site.mean() > 0.5 else clusters
+
     def once[T](self, key: Hashable, fit: Callable[[], T]) -> T:
         if key not in self.fitted:
             self.fitted[key] = fit()
@@ -96,7 +112,8 @@ class Cohort:
 class Fitting:
     """`nuisance` is "blend", "grf", or a scikit-learn regressor to add to the blend.
 
-    Forests grow in R if `engine` is "r". Otherwise `keep` keeps their trees.
+    Where forests are native, `keep` keeps their trees, an `executor` shares them out, and
+    `on_trees` is told the size of each batch that is finished.
     """
 
     num_trees: int = 2000
@@ -106,6 +123,8 @@ class Fitting:
     nuisance: Any = "blend"
     complete_cases: bool = False
     keep: bool = False
+    executor: Executor | None = field(default=None, compare=False)
+    on_trees: Callable[[int], object] | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         if self.regressor is not None and not hasattr(self.regressor, "get_params"):

@@ -105,13 +105,14 @@ def _observed(
     found = np.tile(_rates(cohort, known, rows), (len(cohort), 1))
     if (rows & ~known).sum() < FEWEST_TO_MODEL:
         return found, {}
-    sample, target, whole = cohort.sample, known.astype(np.float64), found == 1
+    target, whole = known.astype(np.float64), found == 1
     for arm in np.flatnonzero(~whole[0]):
         found[:, arm] = growing.regression(
             cohort, fitting, rows & (cohort.treatment == arm), target
         ).predictions
     if fitting.plain:
         return found, {}
-    task = Task(cohort.adjusters, cohort.treatment, target, sample.weights * rows, sample.clusters)
+    weights = cohort.sample.weights * rows
+    task = Task(cohort.adjusters, cohort.treatment, target, weights, cohort.left_out_together)
     blended = blend(task, generator(fitting.seed, "follow-up"), found, fitting.regressor)
     return np.where(whole, 1, blended.predictions), blended.shares

@@ -10,6 +10,7 @@ from grovr.core.errors import InputError
 from grovr.effects.cohort import Cohort, Fitting
 from grovr.forests import native
 from grovr.forests.causal import causal_forest
+from grovr.forests.engine import is_native
 from grovr.forests.regression import regression_forest
 from grovr.forests.safeguards import equal_draws_suffice, equalising_weights, weight_factor
 
@@ -32,6 +33,7 @@ def options(cohort: Cohort, fitting: Fitting, rows: Bools) -> dict[str, Any]:
         "equalize_cluster_weights": cohort.equalize_cluster_weights,
         "num_threads": fitting.threads,
         "seed": fitting.seed,
+        "engine": fitting.engine,
         "progress": False,
     }
 
@@ -76,10 +78,10 @@ def _grow(
     settings: dict[str, Any],
     keep: bool,
 ) -> Forest:
-    X, given = covariates(cohort, rows), options(cohort, fitting, rows) | settings
-    data = [values[rows] for values in (X, *columns)]
-    if fitting.engine == "r":
-        with growers[0](*data, **given) as forest:
+    given, data = options(cohort, fitting, rows) | settings, [each[rows] for each in columns]
+    if not is_native(fitting.engine, fitting.executor):
+        X = covariates(cohort, rows)
+        with growers[0](X[rows], *data, **given) as forest:
             importance = forest.variable_importance().to_numpy()
             return Forest(predictions(forest, X, rows)[:, 0], importance)
     weights, clusters = given.pop("sample_weights"), given.pop("clusters")
@@ -88,9 +90,16 @@ def _grow(
         weights, given["equalize_cluster_weights"] = equalising_weights(clusters), False
     if weights is not None:
         weights = weights * weight_factor(weights, None, 1)
+    del given["engine"]
+    given |= {"executor": fitting.executor, "on_trees": fitting.on_trees}
     growing = native.Growing(threads=given.pop("num_threads"), **given)
-    new = None if rows.all() else X[~rows]
-    grown = growers[1](*data, growing, weights=weights, clusters=clusters, new=new, keep=keep)
+    ranked = cohort.once("ranks", lambda: native.Ranked.of(cohort.covariates))
+    inside, new = ranked, None
+    if not rows.all():
+        inside, new = (ranked.take(np.flatnonzero(each)) for each in (rows, ~rows))
+    grown = growers[1](
+        inside, *data, growing, weights=weights, clusters=clusters, new=new, keep=keep
+    )
     return Forest(_joined(rows, grown.predictions, grown.new), grown.importance, grown.trees)
 
 

@@ -61,7 +61,7 @@ def hazards(
         np.tile(arm, len(periods)),
         target.ravel().astype(np.float64),
         (weights * np.where(target, 1, exposure.clip(0, 1).round(9))).ravel(),
-        np.tile(cohort.sample.clusters, len(periods)),
+        np.tile(cohort.left_out_together, len(periods)),
     )
     chances = blend(task, rng).predictions.reshape(len(periods), rows, -1).clip(1e-6, 1 - 1e-6)
     powers = -np.log1p(-chances)

@@ -81,7 +81,7 @@ def blended_means(
     forest = (
         growing.regression(cohort, fitting, rows, y - levels[arm]).predictions[:, None] + levels
     )
-    task = Task(cohort.adjusters, arm, known, weights, cohort.sample.clusters)
+    task = Task(cohort.adjusters, arm, known, weights, cohort.left_out_together)
     blended = blend(task, generator(fitting.seed, "outcome"), forest, fitting.regressor)
     model, w_hat = blended.predictions, within_pairs(shares)
     effects = model[:, 1:] - model[:, :1]

@@ -86,7 +86,7 @@ def _blended(cohort: Cohort, fitting: Fitting) -> Propensities:
     for arm in fitted:
         target, one_arm = in_arm[:, arm], np.zeros(len(cohort), np.intp)
         forests.append(growing.regression(cohort, fitting, everyone, target).predictions[:, None])
-        task = Task(cohort.covariates, one_arm, target, sample.weights, sample.clusters)
+        task = Task(cohort.covariates, one_arm, target, sample.weights, cohort.left_out_together)
         rng = generator(fitting.seed, f"propensity {arm}")
         blends.append(blend(task, rng, forests[-1], fitting.regressor))
     forest, values = np.hstack(forests), np.hstack([each.predictions for each in blends])

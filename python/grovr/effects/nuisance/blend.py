@@ -14,7 +14,7 @@ from grovr.core.splits import draw_folds
 from grovr.effects.nuisance.boosting import boost
 from grovr.effects.nuisance.splines import splines
 
-FOLDS, RIDGE_FOLDS = 5, 10
+FOLDS, RIDGE_FOLDS, MOST_STRETCH = 5, 10, 0.2
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,7 @@ def blend(
     # A mixture cannot add one learner's curve to another's many small effects; a last ridge can.
     offset = logit(mixed.clip(1e-5, 1 - 1e-5)) if chance else mixed
     mixed, _ = _mix([mixed, ridge(*linear, chance=chance, offset=offset)], arm, target, weights)
+    mixed = mixed if chance else _stretched(mixed, arm, target, weights)
     return Blend(origin + unit * mixed, dict(zip(found, shares.tolist(), strict=True)))
 
 
@@ -87,6 +88,14 @@ def _mix(found: list[Floats], arm: Ints, target: Floats, weights: Floats) -> tup
     shares, _ = nnls(np.vstack([errors, np.ones(len(found))]), np.eye(len(errors) + 1)[-1])
     shares /= shares.sum()
     return np.tensordot(shares, found, axes=1), shares
+
+
+def _stretched(mixed: Floats, arm: Ints, target: Floats, weights: Floats) -> Floats:
+    """Learners shrink towards the mean, and what they take off a confounder stays confounded."""
+    centred = mixed - np.average(mixed, axis=0, weights=weights)
+    own = np.arange(len(arm)), arm
+    pull, spread = weights @ (centred[own] * (target - mixed[own])), weights @ centred[own] ** 2
+    return mixed + centred * (min(pull / spread, MOST_STRETCH) if pull > 0 else 0)
 
 
 def _cross_fit(

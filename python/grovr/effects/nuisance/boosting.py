@@ -4,7 +4,7 @@ The folds stop when their pooled out-of-sample error does, so a target with noth
 costs a few dozen trees.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,16 +27,35 @@ class Tree(NamedTuple):
     cut: Ints
     totals: Floats
     value: Floats
-    # Whether a node's `sums`, by column and bin, come from its rows or by subtraction.
+    # Whether a node's `sums`, by bin, come from its rows or by subtraction.
     counted: Bools
     sums: Floats
 
     @classmethod
-    def empty(cls, columns: int) -> "Tree":
+    def empty(cls, bins: int) -> "Tree":
         leaves = 2**DEPTH
         splits = np.zeros(leaves, np.intp), np.full(leaves, BINS, np.intp)
         nodes = np.zeros((2 * leaves, 2)), np.zeros(leaves), np.zeros(2 * leaves, np.bool_)
-        return cls(*splits, *nodes, np.zeros((leaves, columns, BINS, 2)))
+        return cls(*splits, *nodes, np.zeros((leaves, bins, 2)))
+
+
+class Table(NamedTuple):
+    """Each row's `codes`, and a list of its `bins` but for those of code 0, as most indicators are.
+
+    Bins are numbered through all columns, from each one's `first_bin`.
+    """
+
+    codes: Codes
+    first_bin: Ints
+    row_start: Ints
+    bins: Ints
+
+    @classmethod
+    def of(cls, codes: Codes) -> "Table":
+        first_bin = np.append(0, np.cumsum(codes.max(axis=0).astype(np.intp) + 1))
+        row_start = np.append(0, np.count_nonzero(codes, axis=1).cumsum())
+        bins: Any = (codes + first_bin[:-1].astype(np.uint32))[codes > 0]
+        return cls(codes, first_bin, row_start, bins)
 
 
 def _binned(columns: Floats) -> Codes:
@@ -63,7 +82,7 @@ def boost(
     codes = np.ascontiguousarray(
         np.column_stack([_binned(columns), np.eye(arms, dtype=np.uint8)[arm]])
     )
-    widths = codes.max(axis=0).astype(np.intp) + 1
+    table = Table.of(codes)
     training = [np.flatnonzero((folds != fold) & (weights > 0)) for fold in range(folds.max() + 1)]
     held_out = [np.flatnonzero(folds == fold) for fold in range(len(training))]
     means = np.array([np.average(target[train], weights=weights[train]) for train in training])
@@ -76,9 +95,9 @@ def boost(
             for _ in range(TREES_IN_ROUND):
                 drawn = train[rng.random(len(train)) < min(0.5, MOST_ROWS_IN_TREE / len(train))]
                 gradient, curvature = working(link[drawn], target[drawn], weights[drawn], chance)
-                tree = Tree.empty(len(widths))
+                tree = Tree.empty(table.first_bin[-1])
                 tree.totals[1] = gradient.sum(), curvature.sum()
-                _grow(*tree, codes, widths, drawn, np.ones_like(drawn), gradient, curvature)
+                _grow(*tree, *table, drawn, np.ones_like(drawn), gradient, curvature)
                 _add(codes, tree.column, tree.cut, tree.value, link, test, added)
         error = loss(added[own], target, weights, chance)
         gained = error < least * (1 - 2e-4)
@@ -97,7 +116,9 @@ def _grow(
     counted: Bools,
     sums: Floats,
     codes: Codes,
-    widths: Ints,
+    first_bin: Ints,
+    row_start: Ints,
+    bins: Ints,
     drawn: Ints,
     node: Ints,
     gradient: Floats,
@@ -111,30 +132,29 @@ def _grow(
             home = node[place]
             if counted[home]:
                 row, pulled, weighed = drawn[place], gradient[place], curvature[place]
-                for j in range(columns):
-                    sums[home, j, codes[row, j], 0] += pulled
-                    sums[home, j, codes[row, j], 1] += weighed
+                for entry in range(np.uint64(row_start[row]), np.uint64(row_start[row + 1])):
+                    sums[home, bins[entry], 0] += pulled
+                    sums[home, bins[entry], 1] += weighed
         for at in range(2**depth, 2 ** (depth + 1)):
+            if not counted[at]:  # The larger child's sums are what its sibling leaves.
+                for each in range(first_bin[columns]):
+                    for k in range(2):
+                        sums[at, each, k] = sums[at // 2, each, k] - sums[at ^ 1, each, k]
             pull, mass = totals[at, 0], totals[at, 1]
-            best, best_pull, best_mass = pull**2 / (mass + penalty), pull, mass
-            for j in range(columns):
-                left_pull = left_mass = 0.0
-                for code in range(widths[j] - 1):
-                    if not counted[at]:  # The larger child's sums are what its sibling leaves.
-                        for k in range(2):
-                            sums[at, j, code, k] = (
-                                sums[at // 2, j, code, k] - sums[at ^ 1, j, code, k]
-                            )
-                    left_pull += sums[at, j, code, 0]
-                    left_mass += sums[at, j, code, 1]
-                    gain = left_pull**2 / (left_mass + penalty)
-                    gain += (pull - left_pull) ** 2 / (mass - left_mass + penalty)
-                    if gain > best and min(left_mass, mass - left_mass) >= fewest:
-                        best, best_pull, best_mass = gain, left_pull, left_mass
-                        column[at], cut[at] = j, code
-            totals[2 * at, 0], totals[2 * at, 1] = best_pull, best_mass
-            totals[2 * at + 1, 0], totals[2 * at + 1, 1] = pull - best_pull, mass - best_mass
-            counted[2 * at + (2 * best_mass > mass)] = True
+            best, best_pull, best_mass = pull**2 / (mass + penalty), 0.0, 0.0
+            for j in range(columns if mass >= 2 * fewest else 0):
+                right_pull = right_mass = 0.0
+                for each in range(first_bin[j + 1] - 1, first_bin[j], -1):
+                    right_pull += sums[at, each, 0]
+                    right_mass += sums[at, each, 1]
+                    gain = right_pull**2 / (right_mass + penalty)
+                    gain += (pull - right_pull) ** 2 / (mass - right_mass + penalty)
+                    if gain > best and min(right_mass, mass - right_mass) >= fewest:
+                        best, best_pull, best_mass = gain, right_pull, right_mass
+                        column[at], cut[at] = j, each - first_bin[j] - 1
+            totals[2 * at, 0], totals[2 * at, 1] = pull - best_pull, mass - best_mass
+            totals[2 * at + 1, 0], totals[2 * at + 1, 1] = best_pull, best_mass
+            counted[2 * at + (2 * best_mass < mass)] = True
         for place in range(len(drawn)):
             home = node[place]
             node[place] = 2 * home + (codes[drawn[place], column[home]] > cut[home])

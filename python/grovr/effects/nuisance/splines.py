@@ -3,7 +3,7 @@
 It follows smooth curves and interactions with far fewer rows than trees need.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,7 @@ from grovr.core.arrays import Floats, Ints
 from grovr.core.ridge import working
 
 KNOTS, MOST_FACTORS, MOST_TERMS, SWEEPS = 11, 3, 80, 12
-SHORTLIST, ADDED_IN_SWEEP, FEWEST_ROWS_IN_TERM = 120, 12, 6
+SHORTLIST, ADDED_IN_SWEEP, FEWEST_ROWS_IN_TERM, PAIRS_IN_SWEEP = 120, 12, 6, 4
 # Terms are chosen on a sample of rows, once their atoms would fill more cells than this.
 MOST_ATOMS, MOST_CELLS = 3000, 30_000_000
 
@@ -90,24 +90,40 @@ def splines(
         inside = folds[searched] != fold
         rows, train = searched[inside], weighed[folds[weighed] != fold]
         shown = values.compress(inside, axis=1)
-        terms = _choose_terms(atoms, shown, fixed, target[rows], weights[rows], chance)
-        basis, start = atoms.basis(columns[train], terms), np.zeros(len(train))
+        own = replace(atoms, knot=atoms.knot.copy())
+        terms = _choose_terms(own, columns[rows], shown, fixed, target[rows], weights[rows], chance)
+        basis, start = own.basis(columns[train], terms), np.zeros(len(train))
         coefficients = _fit(basis, target[train], weights[train], chance, start)
         held_out = columns[folds == fold]
         for code in range(arms):
             held_out[:, width:] = indicators[code]
-            link[folds == fold, code] = coefficients @ atoms.basis(held_out, terms)
+            link[folds == fold, code] = coefficients @ own.basis(held_out, terms)
     return expit(link) if chance else link.clip(target[weighed].min(), target[weighed].max())
 
 
 def _choose_terms(
-    atoms: Atoms, values: Singles, fixed: list[Term], target: Floats, weights: Floats, chance: bool
+    atoms: Atoms,
+    columns: Floats,
+    values: Singles,
+    fixed: list[Term],
+    target: Floats,
+    weights: Floats,
+    chance: bool,
 ) -> list[Term]:
-    """Add the terms that beat the best of so many by luck, and drop those that no longer do."""
+    """Add the terms that beat the best of so many by luck, and drop those that no longer do.
+
+    The knots of steps are moved on the way, in `atoms` and in their `values`.
+    """
     terms, squares, link = list(fixed), values**2, np.zeros(len(target))
+    halves = _halves(columns)
     for _ in range(SWEEPS):
         basis = _products(values, terms).astype(np.float64)
-        link = _fit(basis, target, weights, chance, link) @ basis
+        coefficients = _fit(basis, target, weights, chance, link)
+        link = coefficients @ basis
+        pulls = working(link, target, weights, chance)
+        if moved := _move_steps(atoms, columns, values, terms, coefficients, *pulls):
+            squares[moved], basis = values[moved], _products(values, terms).astype(np.float64)
+            link = _fit(basis, target, weights, chance, link) @ basis
         gradient, curvature = working(link, target, weights, chance)
         root = np.sqrt(curvature)
         # What one useless term gains on average, which unequal weights inflate.
@@ -115,14 +131,15 @@ def _choose_terms(
         price = 2 * np.log(len(values) * len(terms)) * noise
         if noise < 1e-12 * (weights @ target**2) / weights.sum():
             break
-        listed = _shortlist(atoms, values, squares, terms, gradient, curvature)
+        seeds = _interacting(atoms, columns, *halves, gradient)
+        listed = _shortlist(atoms, values, squares, terms, seeds, gradient, curvature)
         pool = _products(values, listed) * root.astype(np.float32)
         added = _forward(basis * root, pool, gradient / root, 0.7 * price)
         grown = terms + [listed[position] for position in added]
         weighted = np.vstack([basis * root, pool[added]])
         kept = _backward(weighted, link * root + gradient / root, 0.6 * price, len(fixed))
         before, terms = terms, [grown[position] for position in kept]
-        if terms == before or len(terms) >= MOST_TERMS:
+        if (terms == before and not moved) or len(terms) >= MOST_TERMS:
             break
     return terms
 
@@ -146,17 +163,77 @@ def _products(values: Singles, terms: list[Term]) -> Singles:
     return products
 
 
+def _halves(columns: Floats) -> tuple[Ints, Singles]:
+    """The columns with fair shares on both sides of their mean, and those sides, standardised."""
+    above = columns > columns.mean(axis=0)
+    even = np.flatnonzero(np.abs(above.mean(axis=0) - 0.5) < 0.4)
+    sides = above[:, even].astype(np.float32)
+    return even, (sides - sides.mean(axis=0)) / sides.std(axis=0)
+
+
+def _interacting(
+    atoms: Atoms, columns: Floats, even: Ints, halves: Singles, gradient: Floats
+) -> list[Term]:
+    """Atoms of columns that matter only in pairs, which a search by one at a time would miss."""
+    pulls = halves.T * gradient.astype(np.float32) @ halves
+    gain = np.triu(pulls**2, 1).max(axis=1, initial=0)
+    best, seeds = np.argsort(-gain, kind="stable")[:PAIRS_IN_SWEEP], list[Term]()
+    for column in even[best[gain[best] > 2 * np.log(pulls.size + 1) * (gradient @ gradient)]]:
+        own = np.flatnonzero(atoms.column == column)
+        steps = own[atoms.is_step[own]]
+        middle = steps[np.argsort(np.abs(atoms.knot[steps] - columns[:, column].mean()))[:1]]
+        seeds += [(int(atom),) for atom in (own[0], *middle)]
+    return seeds
+
+
+def _move_steps(
+    atoms: Atoms,
+    columns: Floats,
+    values: Singles,
+    terms: list[Term],
+    coefficients: Floats,
+    gradient: Floats,
+    curvature: Floats,
+) -> list[int]:
+    """Move each step to where it fits best, and return the atoms that moved.
+
+    A step that is out by 2% of the rows leaves them confounded, which can cost a standard error.
+    """
+    price, moved = 4 * gradient @ gradient / curvature.sum(), []
+    for atom in sorted({atom for term in terms for atom in term if atoms.is_step[atom]}):
+        if (atoms.column == atoms.column[atom]).sum() == 2:  # An indicator has one place to step.
+            continue
+        holders = [place for place, term in enumerate(terms) if atom in term]
+        others = [tuple(other for other in terms[place] if other != atom) for place in holders]
+        height = coefficients[holders] @ _products(values, others)
+        x, side = columns[:, atoms.column[atom]], atoms.side[atom]
+        order = np.argsort(-side * x)
+        # What each row gains by being on the step, rather than off it.
+        pull = gradient + curvature * height * values[atom]
+        gains = (height * (2 * pull - curvature * height))[order].cumsum()
+        cuts = np.flatnonzero(np.diff(x[order]))
+        cuts = cuts[(cuts >= FEWEST_ROWS_IN_TERM) & (cuts < len(x) - FEWEST_ROWS_IN_TERM)]
+        now = gains[int(values[atom].sum()) - 1]
+        if len(cuts) and gains[cut := cuts[gains[cuts].argmax()]] > now + price:
+            atoms.knot[atom] = x[order[cut : cut + 2]].mean()
+            values[atom] = side * (x - atoms.knot[atom]) > 0
+            gradient = pull - curvature * height * values[atom]
+            moved.append(atom)
+    return moved
+
+
 def _shortlist(
     atoms: Atoms,
     values: Singles,
     squares: Singles,
     terms: list[Term],
+    seeds: list[Term],
     gradient: Floats,
     curvature: Floats,
 ) -> list[Term]:
-    """Promising products of an atom with a term, or with a term less one of its factors."""
+    """Promising products of an atom with a seed, a term, or a term less one of its factors."""
     shorter = [term[:place] + term[place + 1 :] for term in terms for place in range(len(term))]
-    parents = [term for term in dict.fromkeys(shorter + terms) if len(term) < MOST_FACTORS]
+    parents = [term for term in dict.fromkeys(shorter + terms + seeds) if len(term) < MOST_FACTORS]
     products = _products(values, parents)
     mass = products**2 * curvature.astype(np.float32)
     pulled = products * gradient.astype(np.float32)
