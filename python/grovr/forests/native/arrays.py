@@ -62,3 +62,17 @@ def instrumental(
     """grf's `instrumental_forest`, given its nuisances."""
     sample = Sample(X, growing, weights, clusters)
     return fit(*sample.instrumental(y - y_hat, w - w_hat, z - z_hat), **wanted)
+
+
+def probability(
+    X: Floats | Ranked,
+    y: Ints,
+    classes: int,
+    growing: Growing,
+    *,
+    weights: Floats | None = None,
+    clusters: Ints | None = None,
+    **wanted: Unpack[Wanted],
+) -> Grown:
+    """grf's `probability_forest`. `y` numbers the classes from 0."""
+    return fit(*Sample(X, growing, weights, clusters).probability(1.0 * y, classes), **wanted)
