@@ -14,6 +14,7 @@ from grovr_bridge import run_rscript
 
 # Names with the characters that end a string, a name or a comment in R.
 AWKWARD = 'cost "€" `a`\\ #1\n); écrit <- 1'
+BLENDED = "Its nuisance estimates are read from private/"
 
 
 def people(n=600):
@@ -64,14 +65,16 @@ def failing(found):
 def test_plain_r_recomputes_effects_evalues_rules_and_values(original):
     done = CliRunner().invoke(main, ["parity", str(original), "--json"])
     found = json.loads(done.stdout)
-    parts = ["ATE", "E-values", "shares treated", "values of the rule"]
+    parts = ["ATE", "arm means", "E-values", "shares treated", "values of the rule"]
     parts.append("rule against policytree's best")
     expected = {f"{outcome}: {part}": True for outcome in (AWKWARD, "ill") for part in parts}
+    expected[f"{AWKWARD}: balance"] = True
     assert {check["name"]: check["passed"] for check in found["checks"]} == expected
     results = grovr.load_study(original).results
     every_figure = sum(len(reproduce.reported(results, name)) for name in results["outcomes"])
     assert sum(check["values"] for check in found["checks"]) == every_figure
-    assert (done.exit_code, found["notes"]) == (0, [])
+    assert done.exit_code == 0
+    assert [BLENDED in note for note in found["notes"]] == [True, True]
 
 
 def test_the_script_runs_alone_and_names_stay_text(original):
@@ -108,7 +111,7 @@ def test_another_script_is_named_and_not_run_and_the_figures_still_check(folder)
     done = CliRunner().invoke(main, ["parity", str(folder)])
     assert (done.exit_code, marker.exists()) == (0, False)
     assert "It was not run or checked" in done.stdout
-    assert "Parity holds: 10 of 10" in done.stdout
+    assert "Parity holds: 13 of 13" in done.stdout
     grovr.load_study(folder).save(folder)
     assert "file.create" not in (folder / "reproduce.R").read_text()
 
@@ -127,7 +130,7 @@ def test_a_slow_search_is_checked_on_a_stated_subsample(tmp_path, monkeypatch):
     rows = int(found.checks[-1].name.split()[-2])
     assert found.passed
     assert 50 <= rows < 250
-    assert f"searched {rows} evenly spaced" in found.notes[0]
+    assert f"searched {rows} evenly spaced" in found.notes[-1]
 
 
 def test_a_capped_rule_is_valued_and_said_not_to_be_searched(tmp_path):
@@ -135,7 +138,7 @@ def test_a_capped_rule_is_valued_and_said_not_to_be_searched(tmp_path):
     found = grovr.check_study(tmp_path)
     assert found.passed
     assert found.checks[-1].name == "ill: values of the rule"
-    assert "cannot cap" in found.notes[0]
+    assert "cannot cap" in found.notes[-1]
 
 
 def test_a_study_without_its_rows_is_refused(folder):

@@ -191,7 +191,8 @@ def test_nexis_narrows_the_rule_to_what_it_certifies():
     study = run(trial(), outcomes=["targeted", "constant"], modifiers="nexis")
     assert study.outcomes["targeted"]["modifiers"]["sources"] == ["x1"]
     assert study.rule("targeted").variables == ["x1"]
-    assert study.rule("constant", unrecommended=True).depth == 0
+    with pytest.warns(grovr.GrovrWarning, match="did not recommend"):
+        assert study.rule("constant", unrecommended=True).depth == 0
     assert study.outcomes["constant"].verdict == "treat_all"
 
 

@@ -9,7 +9,7 @@ from grovr.core.arrays import Floats, Ints
 from grovr.core.files import Json
 from grovr.core.limits import FEWEST_PUBLISHED
 from grovr.display.phrases import decimals
-from grovr.rules.nodes import Node, Split, assign, splits_of
+from grovr.rules.nodes import Node, Split, assign, leaves_of, route, splits_of
 from grovr.rules.tree import PolicyTree
 from grovr.rules.wording import describe_branch
 
@@ -53,22 +53,23 @@ def _panel(
     sums = grouped.sum()
     cells = sums[values.columns].div(sums["weight"], axis=0).assign(n=grouped.size())
     # Exact means could be taken from the baseline table's, which would leave those not shown.
+    cuts = {name: _cuts(tree, f, matrix[:, f]) for name, f in zip(names, shown, strict=True)}
     for name, spread in values.std().items():
-        cells[name] = cells[name].round(decimals(spread))
+        cells[name] = _rounded(cells[name], decimals(spread), cuts.get(str(name), []))
     cells["action"] = pd.Series(assign(tree.root, matrix)).groupby(keys).first()
     cells = cells[cells["n"] >= FEWEST_PUBLISHED]
     if cells.empty:
         return None
-    spans = [
-        _spans(tree, f, cells[name], matrix[:, f]) for f, name in zip(shown, names, strict=True)
-    ]
+    spans = [_spans(cuts[name], cells[name], values[name]) for name in names]
+    leaves = [leaf for leaf, _ in leaves_of(tree.root)]
     regions = []
     for box in product(*spans):
         probe = matrix[:1].copy()
         probe[0, shown] = [(low + high) / 2 for low, high in box]
         (x0, x1), (y0, y1) = (*box, (None, None))[:2]
-        action = int(assign(tree.root, probe)[0])
-        regions.append({"x0": x0, "x1": x1, "y0": y0, "y1": y1, "action": action})
+        leaf = leaves[route(tree.root, probe)[0]]
+        given = {"action": leaf.action, "chance": leaf.chance, "otherwise": leaf.otherwise}
+        regions.append({"x0": x0, "x1": x1, "y0": y0, "y1": y1, **given})
     axes = {"y": None} | {
         name: _axis(tree, f, matrix[:, f]) for name, f in zip(names, shown, strict=True)
     }
@@ -88,17 +89,26 @@ def _bin(values: Floats, thresholds: list[float], bins: int) -> Ints:
     return np.searchsorted(np.union1d(edges, thresholds), values)
 
 
-def _spans(
-    tree: PolicyTree, feature: int, centres: pd.Series, values: Floats
-) -> list[tuple[float, float]]:
-    """The stretches of an axis between its thresholds."""
-    # On whole numbers, a boundary halfway to the next keeps points off the line.
-    shift = 0.0 if (values % 1).any() else 0.5
-    cuts = [
-        float(np.floor(threshold) + shift if shift else threshold)
+def _cuts(tree: PolicyTree, feature: int, values: Floats) -> list[float]:
+    """Where to draw the thresholds. On whole numbers, halfway to the next keeps points clear."""
+    return [
+        float(threshold if (values % 1).any() else np.floor(threshold) + 0.5)
         for threshold in _thresholds(tree.root, feature)
         if values.min() <= threshold < values.max()
     ]
+
+
+def _rounded(means: pd.Series, digits: int, cuts: list[float]) -> pd.Series:
+    """Each mean stays on its own side of every cut."""
+    rounded, gap = means.round(digits), 10.0**-digits / 2
+    for cut in cuts:
+        rounded = rounded.clip(lower=cut + gap).where(means > cut, rounded.clip(upper=cut - gap))
+    return rounded
+
+
+def _spans(cuts: list[float], centres: pd.Series, values: pd.Series) -> list[tuple[float, float]]:
+    """The stretches of an axis between its cuts."""
+    shift = 0.0 if (values % 1).any() else 0.5
     low, high = min([centres.min(), *cuts]), max([centres.max(), *cuts])
     margin = max(0.06 * (high - low), shift) or 0.5
     return list(pairwise([low - margin, *cuts, high + margin]))

@@ -1,5 +1,6 @@
 """A study's reproduce.R, written from its results alone."""
 
+import math
 from collections.abc import Iterator
 
 from grovr.core.files import Json
@@ -105,6 +106,9 @@ def _effects(results: Json, name: str) -> Iterator[tuple[str, float | None]]:
         yield "ATE by plain grf", figures["ate"]["estimate"]
     for position, (arm, own) in enumerate(figures["by_arm"].items(), 1):
         found = _with_error("ATE", own["ate"]) | _evalues(own)
+        if figures["ate"]:  # With two arms the figures stand twice, and both must hold.
+            again = _with_error("ATE", figures["ate"]) | _evalues(figures)
+            found = {key: x if x == again[key] else math.nan for key, x in found.items()}
         found |= {"mean of control": means[0], "mean of arm": means[position]} if means else {}
         found["effect on compliers"] = (own["compliers"] or {}).get("estimate")
         for column, subgroups in enumerate((figures["subgroups"] or {}).values(), 1):
