@@ -11,7 +11,7 @@ import pandas as pd
 from grovr.core.arrays import Bools, Floats
 from grovr.core.columns import listing
 from grovr.core.errors import GrovrWarning, InputError
-from grovr.core.levels import distinct_levels, level_key, level_name
+from grovr.core.levels import distinct_levels, find_level, level_name
 from grovr.data.arms import Arms, choose_arms
 from grovr.data.inputs import Rows
 
@@ -82,14 +82,15 @@ def usable_rows(
 
 
 def _has_level(column: pd.Series, chosen: list[Any]) -> Bools:
-    def key(level: object) -> str:
-        return level_key(level).removesuffix(" 00:00:00")  # A date needs no time.
+    def written(level: object) -> str:
+        return str(level_name(level)).removesuffix(" 00:00:00")  # A date needs no time.
 
     codes, levels = distinct_levels(column)
-    keys = [key(level) for level in levels]
-    if absent := [level for level in chosen if key(level) not in keys]:
+    names = [written(level) for level in levels]
+    found = [find_level(names, written(level)) for level in chosen]
+    if absent := [level for level, at in zip(chosen, found, strict=True) if at is None]:
         raise InputError(
             f"Column {column.name!r} has no level {listing(absent)} to keep. Its levels are "
             f"{listing(map(level_name, levels))}."
         )
-    return np.isin(codes, [keys.index(key(level)) for level in chosen])
+    return np.isin(codes, np.array(found))

@@ -59,10 +59,11 @@ class Design:
     def adjusted_level(self) -> float:
         return 1 - self.spec.alpha / (len(self.spec.outcomes) * (len(self.arms.names) - 1))
 
-    def fitting(self, threads: int | None) -> Fitting:
+    def fitting(self, threads: int | None, **sharing: Any) -> Fitting:
+        """`sharing` may give an `executor` for the trees, and `on_trees` to count them."""
         spec = self.spec
         options = spec.nuisance, spec.complete_cases, spec.keep_forests
-        return Fitting(spec.num_trees, spec.seed, spec.engine, threads, *options)
+        return Fitting(spec.num_trees, spec.seed, spec.engine, threads, *options, **sharing)
 
     def column(self, name: str | None) -> pd.Series | None:
         return None if name is None else self.inputs[name]

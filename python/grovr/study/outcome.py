@@ -3,14 +3,16 @@
 import threading
 import warnings
 from collections.abc import Iterator
+from concurrent.futures import Executor
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 
 from grovr.core.errors import GrovrWarning
 from grovr.core.files import Json, plain
-from grovr.display.progress import Advance
+from grovr.display.progress import Bar
 from grovr.effects.fit import Fit
 from grovr.effects.subgroups import subgroups
 from grovr.effects.summary import summarise
@@ -44,10 +46,10 @@ def alone() -> Iterator[list[str]]:
     told += [text for text in ours if not text.startswith("Estimated treatment propensities")]
 
 
-def fit_outcome(design: Design, outcome: str, threads: int | None) -> Fit:
+def fit_outcome(design: Design, outcome: str, threads: int | None, **sharing: Any) -> Fit:
     """Everyone's scores, with the outcome's direction and costs."""
     fit = design.fits.get(outcome)
-    fit = fit or design_of(design, outcome).fit(design.cohort, design.fitting(threads))
+    fit = fit or design_of(design, outcome).fit(design.cohort, design.fitting(threads, **sharing))
     costs, lower = design.costs(outcome), outcome in design.spec.lower_is_better
     if costs is not None and fit.received is not None:
         # Only those who take it up cost anything, and their scores estimate that without bias.
@@ -55,17 +57,32 @@ def fit_outcome(design: Design, outcome: str, threads: int | None) -> Fit:
     return replace(fit, scores=replace(fit.scores, lower_is_better=lower, costs=costs))
 
 
-def analyse(design: Design, outcome: str, threads: int, advance: Advance | None = None) -> Finished:
+def analyse(
+    design: Design,
+    outcome: str,
+    threads: int,
+    advance: Bar | None = None,
+    executor: Executor | None = None,
+) -> Finished:
+    """An `executor` shares out the trees of each forest."""
+    advance, grown = advance or Bar(outcome, STEPS), 0
+
+    def on_trees(count: int) -> None:
+        nonlocal grown
+        grown += count
+        advance(f"{outcome}: {grown:,} trees grown", by=0)
+
     with alone() as told:
-        fit, level = fit_outcome(design, outcome, threads), design.adjusted_level
+        fit = fit_outcome(design, outcome, threads, executor=executor, on_trees=on_trees)
+        level = design.adjusted_level
         figures = summarise(fit, design.cohort, design.fitting(threads), level).to_dict()
         figures["subgroups"] = subgroups(
             fit, design.groups(design.spec.subgroups), 1 - design.spec.alpha
         )
-        if advance:
-            advance(f"{outcome}: effect estimated")
+        advance(f"{outcome}: effect estimated")
         rows = RowData.of(fit)
+        if design.spec.keep_forests and outcome in design.spec.outcomes:
+            rows.add_forests(fit, design.encoding)
         figures |= allocate(design, outcome, fit, figures, rows, threads)
-    if advance:
-        advance(f"{outcome}: done")
+    advance(f"{outcome}: done")
     return plain(figures | {"warnings": told}), rows.pack()

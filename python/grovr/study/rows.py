@@ -9,7 +9,9 @@ import pandas as pd
 
 from grovr.core.estimate import Estimate, Sample
 from grovr.core.scores import Assignment, Scores
+from grovr.data.encoding import Encoding
 from grovr.effects.fit import Fit
+from grovr.forests.compact import CompactForest
 from grovr.policy import Judged, Policy
 from grovr.rules.nodes import chances
 from grovr.study.design import Design
@@ -54,6 +56,17 @@ class RowData:
             self.arrays["recommended"] = chances(
                 policy.recommended.root, problem.matrix, problem.arms
             )
+
+    def add_forests(self, fit: Fit, encoding: Encoding) -> None:
+        for arm, trees in enumerate(fit.forests, 1):
+            saved = CompactForest(fit.method, trees, encoding).to_bytes()
+            self.arrays[f"forest-{arm}"] = np.frombuffer(saved, np.uint8)
+
+    @property
+    def forests(self) -> dict[int, bytes]:
+        """The saved forest of each arm, if they were kept."""
+        kept = {name: x for name, x in self.arrays.items() if name.startswith("forest-")}
+        return {int(name.removeprefix("forest-")): x.tobytes() for name, x in kept.items()}
 
     def pack(self) -> bytes:
         packed = io.BytesIO()

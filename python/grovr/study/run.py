@@ -23,7 +23,7 @@ from grovr.study.plan import cores, data_summary, refuse_past_memory
 from grovr.study.r_inputs import input_files, outcome_files
 from grovr.study.rows import RowData
 from grovr.study.spec import OVERALL, StudySpec
-from grovr.study.study import INPUTS, Study, load_study, publish, rows_file
+from grovr.study.study import INPUTS, Study, forest_file, load_study, publish, rows_file
 from grovr.study.workers import InProcess, OnExecutor, workers_for
 
 
@@ -39,7 +39,7 @@ class Run(StudySpec):
             call resumes after a crash, and returns the saved study once it is finished.
         overwrite: Write to `out` though it holds another study, or files that are not grovr's.
         executor: Analyse outcomes side by side, on any `concurrent.futures` executor or a Dask
-            client. The numbers are the same.
+            client. Dask shares out trees where outcomes are few. The numbers are the same.
         progress: Show progress on stderr.
     """
 
@@ -81,7 +81,9 @@ def run_design(
                     publish(saved, folder)
                 return saved
         with alone() as told:  # This fits the propensities, which every outcome then shares.
-            people = describe(design.cohort, design.fitting(cores()))
+            people = describe(
+                design.cohort, design.fitting(cores(), executor=workers.for_trees(design))
+            )
         finished, failures = _analyse_all(design, workers, versions, folder, progress)
         if design.spec.overall:
             try:
@@ -155,5 +157,6 @@ def _assemble(design: Design, about: Json, finished: dict[str, Finished]) -> Stu
         if name in finished:
             rows = RowData.unpack(finished[name][1])
             files[rows_file(position)] = rows.table(design.arms.names).to_parquet()
+            files |= {forest_file(position, arm): saved for arm, saved in rows.forests.items()}
             files |= outcome_files(design, position + 1, finished[name][0], rows)
     return Study(plain(results), files)

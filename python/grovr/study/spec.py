@@ -149,6 +149,8 @@ class StudySpec(PolicySettings):
             raise InputError(
                 "Give propensity= for known chances or w_hat= for estimates, not both."
             )
+        if self.keep_forests and self.engine == "r":
+            raise InputError("Only native forests can be kept: leave out engine= or keep_forests=.")
         if self.equalize_cluster_weights and (self.cluster is None or self.weight is not None):
             raise InputError("equalize_cluster_weights needs a cluster column, and no weights.")
 

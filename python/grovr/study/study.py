@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from grovr.core.columns import find
+from grovr.core.columns import find, listing
 from grovr.core.errors import InputError
 from grovr.core.files import Json, PathLike, plain, to_json, write_atomically, write_json
+from grovr.core.levels import find_level
 from grovr.core.result import Result
 from grovr.rules.tree import PolicyTree, rule_from, study_rule
 from grovr.study.folder import PRIVATE, RESULTS, STUDY, StudyFolder, claim_folder, private_files
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from grovr.display.table import Table
+    from grovr.forests.compact import CompactForest
 
 INPUTS = "inputs.parquet"
 
@@ -86,6 +88,22 @@ class Study(Result):
         if figures["policy"] is None:
             raise InputError(f"There is no rule for {name!r}. {figures['no_policy']}")
         return rule_from(_saved_rule(name, figures["policy"]), unrecommended=unrecommended)
+
+    def forest(self, outcome: str, arm: str | None = None) -> "CompactForest":
+        """The forest that predicts new people's effects, of a study run with `keep_forests`."""
+        from grovr.forests.compact import CompactForest
+
+        name, number, _ = self._named(outcome)
+        arms = list(self.results["data"]["arms"])[1:]
+        chosen = 0 if arm is None and len(arms) == 1 else find_level(arms, arm)
+        if chosen is None:
+            raise InputError(f"Each arm has a forest: give arm= as one of {listing(arms)}.")
+        if (file := forest_file(number - 1, chosen + 1)) not in self.private_files:
+            raise InputError(
+                f"There is no forest for {name!r} in {PRIVATE}/. A study keeps those of measured "
+                "outcomes when it is run with keep_forests=True."
+            )
+        return CompactForest.from_bytes(self.private_files[file], file)
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each outcome, or outcome and arm: its effect, E-values, verdict and rule."""
@@ -153,6 +171,10 @@ def _saved_rule(name: str, policy: Json) -> Json:
 
 def rows_file(position: int) -> str:
     return f"rows/{position + 1:02}.parquet"
+
+
+def forest_file(position: int, arm: int) -> str:
+    return f"forests/{position + 1:02}-{arm}.npz"
 
 
 def publish(study: Study, folder: StudyFolder) -> None:

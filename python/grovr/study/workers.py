@@ -10,7 +10,7 @@ from typing import Any
 
 from grovr.core.errors import GrovrError, InputTypeError, SetupError
 from grovr.core.files import Json
-from grovr.display.progress import Advance
+from grovr.display.progress import Bar
 from grovr.study.design import Design
 from grovr.study.outcome import STEPS, Finished, analyse
 from grovr.study.plan import cores
@@ -19,18 +19,26 @@ from grovr.study.versions import require_same_versions, study_versions
 type Answer = tuple[str, Finished | Exception]
 
 
+@dataclass(frozen=True)
 class InProcess:
-    """One outcome after another, each on every core."""
+    """One outcome after another, each on every core, or with its trees on an `executor`."""
+
+    executor: Executor | None = None
+
+    def for_trees(self, design: Design) -> Executor | None:
+        return self.executor
 
     def versions(self, engine: str) -> Json:
         return study_versions(engine)
 
     def run(
-        self, design: Design, outcomes: Sequence[str], versions: Json, advance: Advance
+        self, design: Design, outcomes: Sequence[str], versions: Json, advance: Bar
     ) -> Iterator[Answer]:
         for name in outcomes:
             try:
-                answer: Finished | Exception = analyse(design, name, cores(), advance)
+                answer: Finished | Exception = analyse(
+                    design, name, cores(), advance, self.executor
+                )
             except Exception as error:
                 answer = error.with_traceback(None)  # Its frames would keep the forest alive.
             yield name, answer
@@ -45,6 +53,10 @@ class OnExecutor:
     def versions(self, engine: str) -> Json:
         return self.executor.submit(study_versions, engine).result()
 
+    def for_trees(self, design: Design) -> Executor | None:
+        """What grows the trees of a forest that this process fits."""
+        return None
+
     def _shared(self, design: Design) -> Any:
         return design
 
@@ -53,7 +65,7 @@ class OnExecutor:
         return int(getattr(self.executor, "_max_workers", 1))
 
     def run(
-        self, design: Design, outcomes: Sequence[str], versions: Json, advance: Advance
+        self, design: Design, outcomes: Sequence[str], versions: Json, advance: Bar
     ) -> Iterator[Answer]:
         shared, neighbours = self._shared(design), min(self._neighbours(), len(outcomes))
         tasks = {
@@ -85,13 +97,29 @@ class OnDask(OnExecutor):
             require_same_versions(first, found)
         return first
 
+    def for_trees(self, design: Design) -> Executor | None:
+        return None if design.spec.engine == "r" else self.executor
+
+    def run(
+        self, design: Design, outcomes: Sequence[str], versions: Json, advance: Bar
+    ) -> Iterator[Answer]:
+        sharing = self.for_trees(design)
+        if sharing is None or len(self._hosts()) < 2 * len(outcomes):
+            return super().run(design, outcomes, versions, advance)
+        # An outcome to a worker would leave half of them idle.
+        require_same_versions(versions, study_versions(design.spec.engine))
+        return InProcess(sharing).run(design, outcomes, versions, advance)
+
     def _shared(self, design: Design) -> Any:
         # A task's result reaches each worker once and, unlike scattered data, outlives them all.
         return self.client.submit(_unwrap, _Parcel(design), pure=False)
 
-    def _neighbours(self) -> int:
+    def _hosts(self) -> list[str]:
         workers = self.client.scheduler_info(n_workers=-1)["workers"].values()
-        return max(Counter(worker["host"] for worker in workers).values(), default=1)
+        return [worker["host"] for worker in workers]
+
+    def _neighbours(self) -> int:
+        return max(Counter(self._hosts()).values(), default=1)
 
 
 class _Parcel:
@@ -107,7 +135,7 @@ def _unwrap(parcel: _Parcel) -> Design:
 
 def _analyse_checked(design: Design, outcome: str, versions: Json, neighbours: int) -> Finished:
     require_same_versions(versions, study_versions(design.spec.engine))
-    return analyse(design, outcome, max(cores() // neighbours, 1), lambda _: None)
+    return analyse(design, outcome, max(cores() // neighbours, 1))
 
 
 def workers_for(executor: Any) -> InProcess | OnExecutor:
@@ -137,7 +165,7 @@ def dask_client(workers: int | None, scheduler: str | None) -> Iterator[Any]:
             "Workers and schedulers need Dask. Install grovr[dask], or distributed from "
             "conda-forge."
         ) from None
-    # R holds the forests, and Dask would restart a worker for memory that it cannot spill.
+    # Dask would restart a worker for a forest's memory, which it cannot spill.
     local: Json = {"n_workers": workers, "threads_per_worker": 1, "memory_limit": 0}
     local |= {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
     local |= {"scheduler_kwargs": {"dashboard": False}}
