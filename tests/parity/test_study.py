@@ -125,7 +125,7 @@ def test_text_where_a_number_belongs_stays_text(original):
 def test_a_slow_search_is_checked_on_a_stated_subsample(tmp_path, monkeypatch):
     monkeypatch.setattr(reproduce, "POLICYTREE_SECONDS", 0.01)
     options = {"cluster": "school", "equalize_cluster_weights": True, "propensity": 0.5}
-    run(tmp_path, depth=2, policy_covariates=["region", "price", "age"], **options)
+    run(tmp_path, depth=2, policy_covariates=["region", "price", "score"], **options)
     found = grovr.check_study(tmp_path)
     rows = int(found.checks[-1].name.split()[-2])
     assert found.passed

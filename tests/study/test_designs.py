@@ -127,6 +127,26 @@ def test_the_saved_rule_is_the_recommended_one(tmp_path):
             opening()
 
 
+def test_a_kept_forest_is_grfs_and_predicts_for_new_people(tmp_path):
+    small = PEOPLE[:500]
+    run(small, propensity=0.5, keep_forests=True, out=tmp_path)
+    X = ["x1", "x2", "region"]
+    in_r = grovr.causal_forest(
+        small[X], small.targeted, small.w, w_hat=0.5, num_trees=100, seed=1, engine="r"
+    )
+    kept = grovr.load_study(tmp_path).forest("targeted")
+    pd.testing.assert_frame_equal(kept.predict(NEW[:50]), in_r.predict(NEW[X][:50]))
+    with pytest.raises(grovr.InputError, match="keep_forests=True"):
+        study("dropout").forest("followed")
+
+
+def test_each_arm_keeps_its_own_forest():
+    found = run(PEOPLE, **DESIGNS["arms"] | {"outcomes": ["score"], "keep_forests": True})
+    for arm, sign in (("Call", 1), ("visit", -1)):
+        effects = found.forest("score", arm).predict(NEW)["predictions"]
+        assert sign * np.corrcoef(effects, NEW.x1)[0, 1] > 0.7
+
+
 def test_the_shell_gives_the_same_study_of_several_arms(tmp_path):
     PEOPLE.to_parquet(tmp_path / "t.parquet")
     typed = """--treatment arm --control none --outcomes score,null --covariates x1,x2,region

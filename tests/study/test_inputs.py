@@ -83,9 +83,20 @@ def test_a_propensity_that_the_treatment_contradicts_is_refused():
         run(trial(), propensity=1 / 3)
 
 
-def test_a_dry_run_builds_no_matrix(monkeypatch):
-    monkeypatch.setattr(grovr.data.Encoding, "transform", None)
-    assert plan(prepare(trial(), grovr.StudySpec(**COLUMNS, protected=["group"])))["rows"] == 800
+def test_keep_tells_apart_levels_that_differ_by_case_on_purpose():
+    frame = trial(900).assign(gene=["AA", "Aa", "aa"] * 300)
+    design = prepare(frame, grovr.StudySpec(**COLUMNS, keep={"gene": ["aa"]}))
+    assert set(design.inputs["gene"]) == {"aa"}
+
+
+def test_a_dry_run_encodes_only_a_sample_of_the_rows(monkeypatch):
+    sizes, transform = [], grovr.data.Encoding.transform
+    monkeypatch.setattr(
+        grovr.data.Encoding, "transform", lambda e, t: sizes.append(len(t)) or transform(e, t)
+    )
+    design = prepare(trial(9000), grovr.StudySpec(**COLUMNS, protected=["group"]))
+    assert plan(design)["rows"] == 9000
+    assert sum(sizes) <= 2000
 
 
 @pytest.mark.parametrize(

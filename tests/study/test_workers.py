@@ -5,7 +5,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import pytest
-from distributed import Client
+from distributed import Client, get_task_stream
 from threadpoolctl import threadpool_limits
 
 import grovr
@@ -51,6 +51,14 @@ def test_dask_gives_the_serial_results_through_a_schedulers_address(serial, clie
     with dask_client(None, client.scheduler.address) as remote:
         assert isinstance(remote, Client)
         assert same(run(trial(400), executor=remote, **OPTIONS), serial)
+
+
+def test_dask_shares_out_the_trees_of_a_lone_outcome(client):
+    with get_task_stream(client) as stream:
+        shared = run(trial(400), executor=client)
+    tasks = [task["key"] for task in stream.data]
+    assert len(tasks) > 3 and not any("analyse" in task for task in tasks)
+    assert same(shared, run(trial(400)))
 
 
 def test_dask_gives_the_serial_results_when_a_worker_is_killed_midway(serial, client):

@@ -101,7 +101,8 @@ def study(
     """
     from grovr.core.files import to_json
     from grovr.study.checks import prepare
-    from grovr.study.plan import describe_columns, describe_effort, plan
+    from grovr.study.effort import describe_effort
+    from grovr.study.plan import describe_columns, plan
 
     if out is None and not dry_run:
         raise click.UsageError("Give --out, the folder to write the study to.")

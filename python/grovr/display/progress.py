@@ -10,6 +10,7 @@ from html import escape
 
 # Quick work shows nothing in a log or a notebook.
 QUIET_SECONDS = 2.0
+SAME_STEP_SECONDS = 30.0
 REDRAW_SECONDS = 0.5
 _showing = threading.Lock()
 
@@ -60,12 +61,13 @@ def progress(title: str, total: int | None = None, *, show: bool = True) -> Iter
 
 @contextmanager
 def _in_log(bar: Bar) -> Iterator[None]:
-    last_shown = time.monotonic()
+    last_shown, last_done = time.monotonic(), 0
 
     def write() -> None:
-        nonlocal last_shown
-        if time.monotonic() - last_shown >= QUIET_SECONDS:
-            last_shown = time.monotonic()
+        nonlocal last_shown, last_done
+        wait = SAME_STEP_SECONDS if bar.done == last_done else QUIET_SECONDS
+        if time.monotonic() - last_shown >= wait:
+            last_shown, last_done = time.monotonic(), bar.done
             print(bar, file=sys.stderr, flush=True)
 
     bar.on_change = write

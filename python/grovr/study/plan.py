@@ -1,9 +1,7 @@
-"""What a study is about to do: how it understood each column, and the time and memory it needs."""
+"""What a study is about to do, and how it understood each column."""
 
-import math
 from itertools import chain
 
-import numba
 import numpy as np
 import pandas as pd
 
@@ -11,12 +9,10 @@ from grovr.core.arrays import Floats
 from grovr.core.columns import listing
 from grovr.core.files import Json
 from grovr.core.options import columns_in
-from grovr.forests.memory import GB, forest_bytes, require_memory
 from grovr.study.checks import cautions
 from grovr.study.design import Design
+from grovr.study.effort import BASE_BYTES, peak_bytes, seconds
 
-# Core-seconds for one unit of `_forest_work`, fitted to studies of 4,000 to 40,000 rows.
-SECONDS_PER_UNIT = 0.7e-8
 NUMERIC_ROLES = (
     "weight",
     "propensity",
@@ -28,12 +24,6 @@ NUMERIC_ROLES = (
     "y_hat",
     "w_hat",
 )
-BASE_BYTES = 0.6 * GB
-
-
-def cores() -> int:
-    """The cores that this process may use, or NUMBA_NUM_THREADS."""
-    return int(numba.config.NUMBA_NUM_THREADS)
 
 
 def _columns(design: Design) -> list[tuple[str, str, str]]:
@@ -128,21 +118,8 @@ def describe_columns(design: Design) -> str:
     return "\n".join([f"{len(design):,} rows{left_out}", *lines, *cautions(design)])
 
 
-def _forest_work(rows: int, features: int, trees: int) -> float:
-    tried = min(math.ceil(math.sqrt(features) + 20), features)
-    return trees * rows * math.log2(rows) * (tried + 10)
-
-
-def _peak_bytes(design: Design) -> int:
-    rows = len(design)
-    return forest_bytes(rows, len(design.encoding.features), num_trees=design.spec.num_trees)
-
-
 def plan(design: Design) -> Json:
-    """The columns, with rough seconds (if no outcome gets a rule, and if all do) and bytes."""
-    features, trees = len(design.encoding.features), design.spec.num_trees
-    work = sum(_forest_work(len(design), features, trees) for _ in design.outcomes)
-    seconds = work * SECONDS_PER_UNIT / cores()
+    """The columns, with the rough seconds and bytes that the study needs."""
     return {
         "spec": design.spec.to_dict(),
         "columns": [
@@ -151,22 +128,6 @@ def plan(design: Design) -> Json:
         ],
         "rows": len(design),
         "left_out": design.left_out,
-        "seconds": [round(5 + seconds), round(5 + 1.35 * seconds + 3 * len(design.outcomes))],
-        "memory_bytes": int(BASE_BYTES + _peak_bytes(design)),
+        "seconds": seconds(design),
+        "memory_bytes": int(BASE_BYTES + peak_bytes(design)),
     }
-
-
-def describe_effort(design: Design) -> str:
-    planned = plan(design)
-    low, high = planned["seconds"]
-    span = (
-        f"{low} to {high} seconds" if high < 180 else f"{low / 60:.0f} to {high / 60:.0f} minutes"
-    )
-    return (
-        f"Roughly {span} on {cores()} cores, depending on how many outcomes get a rule, and "
-        f"{planned['memory_bytes'] / GB:.1f} GB of memory. Nothing was fitted."
-    )
-
-
-def refuse_past_memory(design: Design) -> None:
-    require_memory(_peak_bytes(design), "This study's largest forest", "Lower num_trees.")

@@ -17,9 +17,10 @@ from grovr.effects.balance import describe
 from grovr.study.across import analyse_overall, other_outcomes
 from grovr.study.checks import cautions, prepare
 from grovr.study.design import Design
+from grovr.study.effort import cores, refuse_past_memory
 from grovr.study.folder import STUDY, StudyFolder, claim_folder
 from grovr.study.outcome import STEPS, Finished, alone
-from grovr.study.plan import cores, data_summary, refuse_past_memory
+from grovr.study.plan import data_summary
 from grovr.study.r_inputs import input_files, outcome_files
 from grovr.study.rows import RowData
 from grovr.study.spec import OVERALL, StudySpec

@@ -12,8 +12,8 @@ from grovr.core.errors import GrovrError, InputTypeError, SetupError
 from grovr.core.files import Json
 from grovr.display.progress import Bar
 from grovr.study.design import Design
+from grovr.study.effort import cores
 from grovr.study.outcome import STEPS, Finished, analyse
-from grovr.study.plan import cores
 from grovr.study.versions import require_same_versions, study_versions
 
 type Answer = tuple[str, Finished | Exception]
