@@ -39,9 +39,13 @@ from .modifiers.selection import nexis as nexis
 from .modifiers.tables import Candidates as Candidates
 from .parity.frontends import check_parity as check_parity
 from .parity.study import check_study as check_study
+from .policy.evaluation import Evaluation as Evaluation
+from .policy.evaluation import evaluate_policy as evaluate_policy
 from .policy.fit import hybrid_policy_tree as hybrid_policy_tree
 from .policy.fit import policy_tree as policy_tree
 from .policy.learn import learn_policy as learn_policy
+from .policy.planning.plan import Plan as Plan
+from .policy.planning.plan import plan_trial as plan_trial
 from .policy.result import Policy as Policy
 from .ranking.qini import Qini as Qini
 from .ranking.qini import maq as maq

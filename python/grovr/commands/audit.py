@@ -2,10 +2,10 @@
 
 import warnings
 from collections.abc import Mapping
-from typing import Any
 
 import pandas as pd
 
+from grovr.commands.given import check_source, scores_in, values_in
 from grovr.commands.model import Model
 from grovr.commands.rule import open_rule, rule_columns
 from grovr.core.columns import find, select
@@ -15,9 +15,7 @@ from grovr.core.options import EQUAL, columns_in
 from grovr.core.scores import Scores
 from grovr.data.arms import per_row
 from grovr.data.groups import group_labels
-from grovr.data.inputs import Rows
 from grovr.data.read import Reading, open_table
-from grovr.data.scores import as_scores
 from grovr.fairness.audit import audit_fairness
 from grovr.fairness.result import FairnessAudit
 from grovr.io.write import write_table
@@ -52,15 +50,15 @@ def audit_file(
     covariates, groups = select(frame, model.covariates), frame[select(frame, options["protected"])]
     X = X.loc[frame.index] if X is not None else frame[covariates] if covariates else None
     bands = {find(groups, name): cuts for name, cuts in options["bands"].items()}
-    shared = {"cost": _values(frame, options["cost"] or 0.0), "enrolled": options["enrolled"]}
+    shared = {"cost": values_in(frame, options["cost"] or 0.0), "enrolled": options["enrolled"]}
     allocation = options["decision" if options["priority"] is None else "priority"]
     result = audit_fairness(
-        tree or _values(frame, allocation),
+        tree or values_in(frame, allocation),
         scores,
         groups,
         X=X,
         share=None if tree else options["share"],
-        current=_values(frame, options["current"]),
+        current=values_in(frame, options["current"]),
         propensity=options["propensity"],
         reference={find(groups, name): group for name, group in options["reference"].items()},
         bands=bands,
@@ -87,31 +85,11 @@ def _check_choices(model: Model, options: Json) -> None:
         raise InputError("Give one allocation to audit: --rule, --decision or --priority.")
     if options["rule"] is None and (options["priority"] is None) != (options["share"] is None):
         raise InputError("--priority and --share go together: treat that share, highest first.")
-    fitting = [model.treatment, model.outcome]
-    if any(fitting) if options["scores"] else not (all(fitting) and model.covariates):
-        raise InputError(
-            "Give either --scores for each arm, or --treatment, --outcome and --covariates to "
-            "fit them."
-        )
-
-
-def _values(frame: pd.DataFrame, given: Any) -> Any:
-    """An option's value, with each name of a column replaced by the column."""
-    if isinstance(given, Mapping):
-        return {arm: _values(frame, value) for arm, value in given.items()}
-    return frame[find(frame, given)] if isinstance(given, str) else given
+    check_source(model, options["scores"])
 
 
 def _read_scores(model: Model, frame: pd.DataFrame, options: Json) -> tuple[Scores, Json]:
-    scores = as_scores(
-        Rows.of(frame),
-        frame[[find(frame, name) for name in options["scores"]]],
-        control=model.control,
-        clusters=_values(frame, model.cluster),
-        sample_weights=_values(frame, model.weight),
-        lower_is_better=options["lower_is_better"],
-        name="--scores",
-    )
+    scores = scores_in(frame, options["scores"], model, lower_is_better=options["lower_is_better"])
     given = None if model.propensity == EQUAL else model.propensity
     if isinstance(given, Mapping):
         chances = {arm: per_row(frame, chance, "Propensity") for arm, chance in given.items()}
@@ -119,7 +97,7 @@ def _read_scores(model: Model, frame: pd.DataFrame, options: Json) -> tuple[Scor
             "propensity": pd.DataFrame(chances, frame.index),
             "enrolled": None,
         }
-    return scores, options | {"propensity": _values(frame, given), "enrolled": None}
+    return scores, options | {"propensity": values_in(frame, given), "enrolled": None}
 
 
 def _fit_scores(

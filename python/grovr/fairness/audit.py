@@ -14,9 +14,9 @@ from grovr.core.estimate import Estimate, Sample
 from grovr.core.scores import Scores
 from grovr.data.encoding import Encoding
 from grovr.data.inputs import Rows
+from grovr.data.scores import Cost, aligned, read_scores
 from grovr.fairness.attributes import Auditor, label_groups
 from grovr.fairness.evidence import Evidence
-from grovr.fairness.inputs import Cost, aligned, read_scores
 from grovr.fairness.proxies import Question, surrogate_questions, tree_questions
 from grovr.fairness.result import FairnessAudit
 from grovr.rules.allocation import arm_chances, in_arms_of, top_share

@@ -8,7 +8,7 @@ from grovr.core.arrays import TableLike, VectorLike
 from grovr.core.errors import InputError
 from grovr.core.scores import Scores
 from grovr.data.encoding import Encoding
-from grovr.fairness.inputs import Cost, aligned, read_scores
+from grovr.data.scores import Cost, aligned, read_scores
 from grovr.policy import GAPS, Frontier, PolicySettings, Problem, gap_frontier_of, too_few
 from grovr.policy.groups import gap_groups
 from grovr.rules.allocation import in_arms_of

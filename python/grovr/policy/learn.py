@@ -7,7 +7,7 @@ from grovr.core.checks import check_number
 from grovr.core.scores import Scores
 from grovr.data.encoding import Encoding
 from grovr.data.inputs import Rows
-from grovr.data.scores import as_scores
+from grovr.data.scores import Cost, as_scores
 from grovr.policy.groups import check_gap, gap_groups, protected_table
 from grovr.policy.judging.validation import Validation
 from grovr.policy.prices import Price, charge, read_prices
@@ -25,7 +25,7 @@ def learn_policy(
     clusters: VectorLike | None = None,
     sample_weights: VectorLike | None = None,
     lower_is_better: bool = False,
-    cost: VectorLike | float = 0.0,
+    cost: Cost = 0.0,
     price: Price | None = None,
     worth: float | None = None,
     budget: float | None = None,
@@ -52,7 +52,7 @@ def learn_policy(
         control: The untreated arm, unless the names of Gamma's columns leave no doubt.
         clusters: Ids of the units sampled or assigned together. Folds keep them whole.
         sample_weights: Each row's weight. Scores do not carry the forest's, so pass them again.
-        cost: What any treatment costs, in the outcome's units.
+        cost: What treatment costs in the outcome's units, or a dict with each arm's.
         price: What treating a row costs in money: a number, a column, or either for each arm.
         worth: The money that a unit of the outcome is worth, so that prices count as costs.
         budget: The most money to spend, for each row.

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from grovr.core.files import Json
-from grovr.display.phrases import decimals
+from grovr.display.phrases import confidence, decimals
 from grovr.display.plotting import (
     BLUE,
     GREY,
@@ -112,5 +112,22 @@ def plot_frontier(frontier: Json, ax: "Axes | None" = None) -> "Axes":
     spent = "Spending for each person" if money else "Share treated"
     between = f"Gap in share treated by {label(frontier['attribute'], 45, 1)}"
     ax.set(xlabel=spent if budget else between, ylabel="Gain over treating no one")
+    legend_below(ax)
+    return ax
+
+
+def plot_evaluation(evaluation: Json, ax: "Axes | None" = None) -> "Axes":
+    """Each allocation's gain over no one, and the part of it that comes from whom it picks."""
+    policies = evaluation["policies"]
+    ax = axes(ax, (6.4, 1.6 + 0.55 * len(policies)))
+    for row, figures in enumerate(policies.values()):
+        for shift, over, name, colour in (
+            (-0.13, "treat_none", "Over treating no one", BLUE),
+            (0.13, "random", "Over the same share at random", ORANGE),
+        ):
+            draw_interval(ax, row + shift, figures["gain"][over], colour, label=name * (not row))
+    label_rows(ax, [label(name, 24, 2) for name in policies])
+    zero_line(ax)
+    ax.set_xlabel(f"Gain per person, with {confidence(evaluation['level'])} intervals")
     legend_below(ax)
     return ax

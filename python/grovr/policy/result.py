@@ -23,7 +23,7 @@ from grovr.policy.figures.disclosure import Shown, nearly_same, published
 from grovr.policy.figures.leaves import describe_leaves
 from grovr.policy.figures.money import MULTIPLES, by_price, money_figures, spend
 from grovr.policy.groups import gap_groups
-from grovr.policy.judging.rivals import choice_level
+from grovr.policy.judging.rivals import choice_level, over_best_of
 from grovr.policy.prices import Price, read_prices
 from grovr.rules.tree import PolicyTree
 
@@ -68,7 +68,11 @@ class Policy(Decision, Result):
         names = ["treat_none", "treat_all", "random"]
         names += ["lottery"] * (self.problem.budget is not None)
         names += ["current"] * (self.problem.current is not None)
-        return {name: self.judged.estimate(self.contrast(name)) for name in names}
+        choices = {"treat_all": self.problem.arms - 1, "lottery": len(self.untargeted)}
+        return {
+            name: over_best_of(self.judged.estimate(self.contrast(name)), choices.get(name, 1))
+            for name in names
+        }
 
     @property
     def baselines(self) -> tuple[str, ...]:

@@ -1,6 +1,6 @@
 """Untargeted uses of the same means: what a rule must beat, and what is left if it does not."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -72,6 +72,20 @@ def untargeted(problem: Problem) -> list[Rival]:
 def choice_level(level: float, arms: int) -> float:
     """The level at which the best-looking arm's interval allows for its having been chosen."""
     return 1 - (1 - level) / (arms - 1)
+
+
+def over_best_of(gain: Estimate, choices: int) -> Estimate:
+    """A gain over the best-looking of several rivals, whose luck makes the gain look too small.
+
+    The 95% interval keeps its lower limit, and reaches as far up as the choice calls for.
+    """
+    if choices == 1 or not gain.std_err > 0:
+        return gain
+    critical = gain.critical_value()
+    margin, below = critical * gain.std_err, gain.estimate - gain.conf_int()[0]
+    above = gain.conf_int(choice_level(0.95, choices + 1))[1] - gain.estimate
+    slope = (above**2 - margin**2) / (above * critical**2)
+    return replace(gain, slope=slope, floor=min(1.0, (below / margin) ** 2))
 
 
 def without_targeting(

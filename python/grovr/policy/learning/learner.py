@@ -140,12 +140,10 @@ class Learner:
         return Choice(candidates, settings.depth or earned, threshold)
 
     def _level_price(self, limit: float, prices: Floats) -> float:
-        """In SDs. Chance gains shrink as rows are added, and when few can be treated."""
         if self.problem.settings.depth_threshold is not None:
             return self.problem.settings.depth_threshold
         dearest = column_means(self.weights, prices).max()
-        reach = min(1, 4 * limit / dearest) if dearest else 1
-        return LEVEL_PRICE * math.sqrt(reach * min(1, LARGE_SAMPLE / self.scored))
+        return level_price(self.scored, limit / dearest if dearest else 1)
 
     def _shadow_prices(self, prices: Floats, limits: list[float]) -> set[float]:
         """What a unit of money gains at the margin, if rows are told apart fully or not at all."""
@@ -225,6 +223,11 @@ class Learner:
             together = tuple((i, int(arms[i])) for i, end in enumerate(ends) if end.action)
             orders.insert(0, Order(root, (together,)))
         return _Tree(depth, orders, gains, costs, of_groups, exact)
+
+
+def level_price(rows: float, affordable: float) -> float:
+    """In SDs. Chance gains shrink as rows are added, and when only a small share is affordable."""
+    return LEVEL_PRICE * math.sqrt(min(1, 4 * affordable) * min(1, LARGE_SAMPLE / rows))
 
 
 def _gap(tree: _Tree, treated: Floats) -> float:
