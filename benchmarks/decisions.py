@@ -5,6 +5,7 @@ python benchmarks/decisions.py [power] [nulls] [hard] [budgets] [arms] [forests]
 
 import argparse
 import time
+import warnings
 from dataclasses import replace
 from itertools import product
 
@@ -13,6 +14,8 @@ import pandas as pd
 from scipy.stats import norm, qmc
 
 import grovr
+from grovr.commands.model import Model
+from grovr.commands.scores import fit_scores
 from grovr.core.estimate import Sample
 from grovr.core.scores import Scores
 from grovr.data.encoding import Encoding
@@ -273,39 +276,142 @@ def arms(scale):
         line(name, f"{rows:,}", *rates(runs), f"{runs.arm.mean():.1%}", *gains, spent)
 
 
-def speed(_):
-    table(
-        "Rows × columns",
-        "Arms",
-        "Rule and verdict",
-        "Its figures",
-        "Budget frontier",
-        "Gap frontier",
+def forests(scale):
+    """Scores fitted as a study fits them, where treatment and drop-out depend on covariates."""
+    names = [f"x{column}" for column in range(COLUMNS)]
+    model = Model(
+        outcome=["y"], covariates=names, treatment=["w"], num_trees=200, settings={"num_threads": 1}
     )
-    sizes = (
-        (500, 5, 2),
-        (5000, 15, 2),
-        (50_000, 15, 2),
-        (42_000, 12, 2),
-        (5000, 15, 3),
-        (5000, 15, 10),
+
+    def fitted(rng, effect):
+        X = covariates(rng.normal(size=(2000, COLUMNS)))
+        w = rng.random(2000) < 0.3 + 0.4 * norm.cdf(X[:, 1])
+        y = X[:, 1] + 0.5 * np.abs(X[:, 2]) + w * effect(X.T) + rng.normal(size=2000)
+        y[rng.random(2000) < np.where(X[:, 2] > 0, 0.25, 0.05)] = np.nan
+        with warnings.catch_warnings(action="ignore", category=grovr.GrovrWarning):
+            return X, fit_scores(model, pd.DataFrame(X, columns=names).assign(w=w * 1, y=y))
+
+    table("Fitted scores", "Runs", "`target`", "Coverage")
+    designs = {
+        "Half gain, none lose": (NULLS["half gain, none lose"], {}),
+        "Budget, constant": (UNDER_A_BUDGET["constant"][0], {"max_share": 0.3}),
+    }
+    for name, (effect, settings) in designs.items():
+        runs = []
+        for rng in streams(f"forests {name}", round(120 * scale)):
+            X, found = fitted(rng, effect)
+            policy = learn(X, found.scores, settings=settings, enrolled=found.enrolled)
+            runs.append(outcome(policy, effect))
+        line(name, *rates(runs))
+
+
+def planned_trial(rng, plan, effects, *, icc=0.0, rate=None, drop_out=0.0):
+    """Whole units are dealt evenly among the arms. The scores know only the arms' own means."""
+    units = plan.clusters or plan.rows
+    unit = np.arange(plan.rows) % units
+    X = covariates(rng.normal(size=(plan.rows, COLUMNS)))
+    arm, rows = unit % plan.arms, np.arange(plan.rows)
+    mean = effects_of(effects, X)[rows, arm]
+    noise = (
+        np.sqrt(1 - icc) * rng.normal(size=plan.rows) + np.sqrt(icc) * rng.normal(size=units)[unit]
     )
-    for rows, columns, count in sizes:
-        rng = np.random.default_rng(rows)
-        X, Gamma = rng.normal(size=(rows, columns)), rng.normal(0, 1.4, (rows, count))
-        Gamma[:, 1] += WITH_A_RULE["two splits"](X.T)
-        group, clock = pd.Series(X[:, 0] + rng.normal(size=rows) > 0), [time.process_time()]
-        policy = grovr.learn_policy(X, Gamma, threads=1)
-        for part in (policy.to_dict, policy.budget_frontier, lambda: policy.gap_frontier(group)):  # noqa: B023
+    y = mean + noise if rate is None else rng.random(plan.rows) < rate + mean
+    known = rng.random(plan.rows) >= drop_out
+    given = np.eye(plan.arms)[arm] * known[:, None]
+    means = y @ given / given.sum(axis=0)
+    values = means + given / given.mean(axis=0) * (y - means[arm])[:, None]
+    return X, Scores(values, tuple(range(plan.arms)), Sample.of(plan.rows, None, unit))
+
+
+def plans(scale):
+    def check(name, plan, runs, shown, effects, **design):
+        trials = (planned_trial(rng, plan, effects, **design) for rng in streams(name, runs))
+        power = np.mean([shown(plan, *trial) for trial in trials])
+        line(name, f"{plan.rows:,}", runs, f"{power:.1%} ± {100 * np.sqrt(0.16 / runs):.1f}")
+
+    def effect_shown(plan, _, scores):
+        return scores.sample.estimate(scores.effect(1)).excludes_zero(plan.level)
+
+    def rule_shown(plan, X, scores):
+        gains = grovr.evaluate_policy(X[:, 0] > -0.45, scores).gain["policy"]
+        return all(gains[rival].conf_int()[0] > 0 for rival in ("treat_none", "treat_all"))
+
+    def rule_found(plan, X, scores):
+        settings = {"max_share": plan.share} if plan.budget else {}
+        return learn(X, scores, settings=settings).verdict == "target"
+
+    table("Plan", "Rows", "Runs", "Power")
+    sites, many = {"cluster_size": 20, "icc": 0.1}, round(1000 * scale)
+    for name, size, stated, design in (
+        ("Effect", 0.2, {"sd": 1}, {}),
+        ("Effect, three arms, drop-out", 0.2, {"sd": 1, "arms": 3}, {"drop_out": 0.2}),
+        ("Effect on a rate of 5%", 0.02, {}, {"rate": 0.05}),
+        ("Effect, clusters", 0.4, {"sd": 1, "cluster_size": 20}, {"icc": 0.1}),
+    ):
+        plan = grovr.plan_trial(effect=size, **stated, **design)
+        effects = lambda x: [size + 0 * x[0]] * (plan.arms - 1)  # noqa: B023, E731
+        check(name, plan, many, effect_shown, effects, **design)
+
+    def rule(treated, others, cut):
+        """Its effects, and what a plan is told of them."""
+        share = norm.sf(cut)
+        average = share * treated + (1 - share) * others
+        gain = min(share * treated, -(1 - share) * others)
+        told = {"gain": gain, "share": share, "average_effect": average, "sd": 1}
+        return lambda x: np.where(x[0] > cut, treated, others), told
+
+    effects, told = rule(0.35, -0.3, -0.45)
+    check("Fixed rule", grovr.plan_trial(**told, fixed_rule=True), many, rule_shown, effects)
+    plan = grovr.plan_trial(**told, **sites, fixed_rule=True)
+    check("Fixed rule, clusters", plan, many, rule_shown, effects, icc=0.1)
+    runs, told["covariates"] = round(250 * scale), COLUMNS
+    check("Rule to find", grovr.plan_trial(**told), runs, rule_found, effects)
+    effects, told = rule(0.3, -0.3, 0.05)
+    plan = grovr.plan_trial(**told, **sites, covariates=COLUMNS)
+    check("Rule to find, no average effect, clusters", plan, runs, rule_found, effects, icc=0.1)
+    effects, told = rule(0.7, 0.2, 0.55)
+    told["max_share"] = told.pop("share")
+    told["gain"] = told["max_share"] * (0.7 - told["average_effect"])
+    plan = grovr.plan_trial(**told, covariates=COLUMNS)
+    check("Rule to find, budget", plan, runs, rule_found, effects)
+
+
+def timed(rows, columns=15, arms=2, signal=1, *, max_gap=None, figures=False, **options):
+    """The processor seconds of the verdict, and then of each further figure."""
+    rng = np.random.default_rng(rows)
+    X, Gamma = rng.normal(size=(rows, columns)), rng.normal(0, 1.4, (rows, arms))
+    Gamma[:, 1] += signal * WITH_A_RULE["two splits"](X.T)
+    group = pd.Series(X[:, 0] + rng.normal(size=rows) > 0, name="group")
+    options |= {"max_gap": max_gap, "protected": group} if max_gap else {}
+    clock = [time.process_time()]
+    policy = grovr.learn_policy(X, Gamma, threads=1, **options)
+    for part in (policy.to_dict, policy.budget_frontier, lambda: policy.gap_frontier(group)):
+        if figures:
             clock.append(time.process_time())
             part()
-        seconds = np.diff([*clock, time.process_time()])
-        if rows > 500:  # The first only loads the compiled code.
-            line(f"{rows:,} × {columns}", count, *(f"{s:.2f}" for s in seconds))
+    return np.diff([*clock, time.process_time()])
+
+
+def speed(_):
+    timed(500, 5, figures=True)  # Loads the compiled code.
+    table("Rows × columns", "Arms", "Verdict", "Its figures", "Budget frontier", "Gap frontier")
+    for rows, columns, arms in ((5000, 15, 2), (5000, 15, 3), (5000, 15, 10), (42_000, 12, 2)):
+        seconds = timed(rows, columns, arms, figures=True)
+        line(f"{rows:,} × {columns}", arms, *(f"{s:.2f}" for s in seconds))
+    table("Verdict, 15 columns", "2,000 rows", "20,000", "200,000", "Last ratio")
+    for name, options in {
+        "No signal": {"signal": 0},
+        "A rule": {},
+        "A budget": {"max_share": 0.3},
+        "A cap on the gap": {"max_gap": 0.05},
+        "Three arms, a budget": {"arms": 3, "budget": 2, "price": {1: 1, 2: 5}},
+    }.items():
+        seconds = [timed(rows, **options)[0] for rows in (2000, 20_000, 200_000)]
+        line(name, *(f"{s:.2f}" for s in seconds), f"{seconds[2] / seconds[1]:.1f}×")
 
 
 def main():
-    parts = {f.__name__: f for f in (power, nulls, hard, budgets, arms, speed)}
+    parts = {f.__name__: f for f in (power, nulls, hard, budgets, arms, forests, plans, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--scale", type=float, default=1, help="multiplies the number of runs")

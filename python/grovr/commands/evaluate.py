@@ -13,8 +13,8 @@ from grovr.core.arrays import Floats
 from grovr.core.columns import find, select
 from grovr.core.errors import GrovrWarning, InputError
 from grovr.core.files import Json
+from grovr.core.options import columns_in
 from grovr.core.scores import Scores
-from grovr.data.arms import columns_in
 from grovr.data.read import RawTable, Reading, open_table
 from grovr.policy.evaluation import Evaluation, evaluate_policy
 from grovr.rules.allocation import in_arms_of

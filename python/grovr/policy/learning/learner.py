@@ -102,6 +102,8 @@ class Learner:
         self.groups = None if problem.groups is None else problem.groups[train]
         self.scored = int(np.count_nonzero(problem.sample.weights[train]))
         self.leaf_size = problem.settings.leaf_size(self.scored)
+        # By shadow price and depth. A learner meets one set of prices, under many caps on the gap.
+        self._uncapped: dict[tuple[float, int], Node] = {}
 
     def choose(self, budgets: Sequence[Budget | None], max_gap: float | None) -> list[Choice]:
         """The rule for each budget. Several budgets share their prices, and the trees searched."""
@@ -167,7 +169,9 @@ class Learner:
     def _trees(self, prices: Floats, shadow: float, max_gap: float | None) -> Iterator[_Tree]:
         priced = self.benefits - shadow * prices
         for depth in range(1, (self.problem.settings.depth or 2) + 1):
-            tree = self._tabulate(self._search(priced, depth), depth, prices, max_gap, True, shadow)
+            if (root := self._uncapped.get((shadow, depth))) is None:
+                root = self._uncapped[shadow, depth] = self._search(priced, depth)
+            tree = self._tabulate(root, depth, prices, max_gap, True, shadow)
             yield tree
             treats = np.array([leaf.action > 0 for leaf, _ in leaves_of(tree.orders[0].root)])
             if max_gap is None or _gap(tree, treats) <= max_gap + ROUNDING:

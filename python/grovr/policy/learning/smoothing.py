@@ -74,9 +74,14 @@ def bagged_trees(
         bands = np.fmax(codes + 1, 0).astype(np.uint32, order="C")
         starts = np.append(0, np.cumsum(bands.max(axis=0) + 1, dtype=np.int64))
         bands += starts[:-1].astype(np.uint32)
-        sums = np.column_stack([weights, weights[:, None] * channels])
+        width = 1 + channels.shape[1]
+        sums = np.zeros((len(codes), width + width % 2))
+        sums[:, 0], sums[:, 1:width] = weights, weights[:, None] * channels
         bags = rng.integers(0, 2, (TREES, len(codes)), dtype=bool) & (weights > 0)
-        width = sums.shape[1]
-        scratch = np.empty((2, starts[-1], width)), np.empty((9, width)), np.empty(len(codes), int)
-        grow_bags(bands, starts, np.ascontiguousarray(sums), bags, *scratch, fitted, importance)
+        tables, (node, drawn) = (
+            np.empty((2, starts[-1], sums.shape[1])),
+            np.empty((2, len(codes)), np.uint32),
+        )
+        scratch = tables, tables.view(complex), np.empty((9, width)), node, drawn
+        grow_bags(bands, starts, sums.view(complex), bags, *scratch, fitted, importance)
     return Smooth(mean + np.einsum("ic,ac->ia", fitted / TREES, axes * scales), importance)

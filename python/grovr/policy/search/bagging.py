@@ -1,7 +1,12 @@
 """Greedy least-squares trees of depth 2, one for each bag of rows."""
 
+import numpy as np
+from numpy.typing import NDArray
+
 from grovr.core.arrays import Bools, Floats, Ints
 from grovr.core.compiled import kernel, step
+
+type Pairs = NDArray[np.complex128]
 
 LEAST_SHARE = 0.05  # Of a tree's weight, in each of its leaves.
 
@@ -39,28 +44,36 @@ def _best_split(
 def grow_bags(
     cells: Ints,
     starts: Ints,
-    sums: Floats,
+    sums: Pairs,
     bags: Bools,
     tables: Floats,
+    paired: Pairs,
     nodes: Floats,
     node: Ints,
+    drawn: Ints,
     fitted: Floats,
     importance: Floats,
 ) -> None:
-    """Node k has children 2k and 2k + 1. `nodes` holds their sums, and its last row is scratch."""
-    rows, width = sums.shape
+    """Node k has children 2k and 2k + 1. `nodes` holds their sums, and its last row is scratch.
+
+    `sums` and `paired`, which is a view of `tables`, hold two numbers in one to add both at once.
+    """
+    rows, width = len(sums), fitted.shape[1] + 1
     for bag in bags:
-        nodes[:], node[:] = 0, 1
+        nodes[:], node[:], count = 0, 1, 0
+        for i in range(rows):  # Writing every row and keeping some avoids a branch.
+            drawn[count] = i
+            count += bag[i]
         for first in (1, 2):
             tables[:first] = 0
-            for i in range(rows):
-                if bag[i]:
-                    table = tables[node[i] - first]
-                    for c in range(width):
-                        value = sums[i, c]
-                        nodes[1, c] += value if first == 1 else 0
-                        for j in range(cells.shape[1]):
-                            table[cells[i, j], c] += value
+            for pair in range(sums.shape[1]):
+                for i in drawn[:count]:
+                    table, value = paired[node[i] - first], sums[i, pair]
+                    for j in range(cells.shape[1]):
+                        table[cells[i, j], pair] += value
+            for cell in range(starts[1] if first == 1 else 0):
+                for c in range(width):
+                    nodes[1, c] += tables[0, cell, c]
             least = LEAST_SHARE * nodes[1, 0]
             if least <= 0:
                 break
@@ -79,6 +92,8 @@ def grow_bags(
                     right = not missing_left if cell == starts[column] else cell > last
                     node[i] += (node[i] == k) * (k + (right and column >= 0))
         else:
-            for i in range(rows):
-                for c in range(1, width):
-                    fitted[i, c - 1] += nodes[node[i], c] / nodes[node[i], 0]
+            for c in range(1, width):
+                for k in range(4, 8):
+                    nodes[k, c] /= nodes[k, 0]
+                for i in range(rows):
+                    fitted[i, c - 1] += nodes[node[i], c]
