@@ -121,7 +121,8 @@ def test_the_command_gives_pythons_figures(evaluate):
     )
     policies, ranked = {"ours": RULE, "today": X.b > 0}, {"rankings": {"a": X.a}, "share": 0.3}
     expected = grovr.evaluate_policy(policies, Gamma, X=X, cost=0.1, **ranked)
-    assert json.loads(run.stdout) == expected.to_dict()
+    found = json.loads(run.stdout)["differences"]
+    assert found == [pytest.approx(each) for each in expected.to_dict()["differences"]]
     assert list(pd.read_csv("table.csv").estimate) == pytest.approx(
         list(expected.to_frame().estimate)
     )

@@ -169,3 +169,27 @@ def test_lotteries_and_arms_are_said_in_full():
 
 def test_a_split_between_a_lottery_and_a_sure_place_is_not_simplified_away():
     assert simplify(RULE.root, ENCODING.transform(PEOPLE)) == RULE.root
+
+
+@pytest.mark.parametrize("funds", [0, 999.5, 3100, 10**6])
+def test_funds_are_never_overspent_and_the_next_in_line_would_overspend_them(funds):
+    prices, draw = {"b": 3 + PEOPLE.age % 2, "a": 1}, {"seed": 5, "draw_by": "id"}
+    places = ARMS.places_for(PEOPLE, funds=funds, price=prices, **draw)
+
+    def spent(places):
+        arm = ARMS.predict(PEOPLE, places=places, **draw)
+        return (arm == "a").sum() + prices["b"][arm == "b"].sum()
+
+    assert spent(places) <= funds
+    assert spent(places + 1) > funds or spent(places) == spent(len(PEOPLE))
+
+
+def test_the_command_keeps_to_its_funds(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    ARMS.save("rule.json")
+    PEOPLE.assign(fee=0.1).to_csv("people.csv", index=False)
+    options = ["apply", "rule.json", "people.csv", "--funds", "30", "--json"]
+    run = CliRunner().invoke(main, [*options, "--price", "a=fee,b=0.1"])
+    assert sum(row["action"] != "none" for row in json.loads(run.stdout)) == 300
+    assert "300 places" in run.stderr
+    assert CliRunner().invoke(main, options).exit_code == 2

@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from grovr.cli.models import by_arm
 from grovr.cli.options import (
     COMMA_LIST,
     Command,
@@ -43,6 +44,8 @@ def draws_lots(command: Command) -> Command:
 @click.option("--strict", is_flag=True, help="Refuse missing values and unseen levels.")
 @ALLOW_MISSING
 @draws_lots
+@click.option("--funds", type=float, metavar="AMOUNT", help="As many places as this money covers.")
+@click.option("--price", metavar="P|COL|ARM=…", type=by_arm, help="Of one place, with --funds.")
 @UNRECOMMENDED
 @click.option("--sql", is_flag=True, help="Print the rule as a SQL CASE expression instead.")
 @click.option(
@@ -64,6 +67,8 @@ def apply(
     unrecommended: bool,
     sql: bool,
     dialect: Any,
+    funds: float | None,
+    price: Any,
     read: Read,
     emit: Emit,
     **draw: Any,
@@ -83,11 +88,16 @@ def apply(
 
     if sql == (data is not None) or (sql and emit.out):
         raise click.UsageError("Give either a DATA file, or --sql with no DATA and no --out.")
+    if (funds is None) != (price is None):
+        raise click.UsageError("--funds and --price go together.")
+    if funds is not None and (sql or draw["places"] is not None):
+        raise click.UsageError("--funds works out the places from DATA. Give no --places or --sql.")
     tree = open_rule(rule, emit.out, unrecommended=unrecommended)
     if data is None:
         text = tree.to_sql(dialect=dialect, **draw)
         click.echo(to_json({"dialect": dialect, "sql": text}) if emit.as_json else text)
         return
+    draw |= {"funds": funds, "price": price}
     table, assignment = assign_file(
         tree, data, read.reading, strict=strict, allow_missing=allow_missing, **draw
     )
@@ -95,6 +105,8 @@ def apply(
     # Semicolons go with decimal commas, so the copy keeps them.
     emit(frame, separator=";" if table.separator == ";" else None)
     click.echo(assignment.summary(), err=True)
+    if funds is not None:
+        click.echo(f"The funds pay for {assignment.draw.places:,} places.", err=True)
 
 
 @click.command()

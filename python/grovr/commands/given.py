@@ -1,19 +1,21 @@
 """Scores, costs and other figures that a file already holds, by the names of their columns."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from grovr.commands.model import Model
 from grovr.core.columns import find
 from grovr.core.errors import InputError
 from grovr.core.scores import Scores
 from grovr.data.inputs import Rows
 from grovr.data.scores import as_scores
 
+if TYPE_CHECKING:  # It loads the forests, which applying a rule does without.
+    from grovr.commands.model import Model
 
-def check_source(model: Model, scores: Sequence[str] | None) -> None:
+
+def check_source(model: "Model", scores: Sequence[str] | None) -> None:
     fitting = [model.treatment, model.outcome]
     if any(fitting) if scores else not (all(fitting) and model.covariates):
         raise InputError(
@@ -30,7 +32,7 @@ def values_in(frame: pd.DataFrame, given: Any) -> Any:
 
 
 def scores_in(
-    frame: pd.DataFrame, names: Sequence[str], model: Model, *, lower_is_better: bool
+    frame: pd.DataFrame, names: Sequence[str], model: "Model", *, lower_is_better: bool
 ) -> Scores:
     return as_scores(
         Rows.of(frame),

@@ -7,10 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from grovr.commands.given import values_in
 from grovr.core.columns import find, listing, matches, select
 from grovr.core.errors import InputError
 from grovr.core.files import refuse_to_overwrite
 from grovr.core.levels import level_name
+from grovr.core.options import columns_in
+from grovr.data.arms import ByArm
 from grovr.data.read import RawTable, Reading, one_record, open_table
 from grovr.rules.apply import Assignment
 from grovr.rules.explain import Explanation
@@ -44,10 +47,22 @@ def _ids(table: RawTable, draw_by: str | None) -> pd.Series | None:
 
 
 def assign_file(
-    rule: PolicyTree, data: str, reading: Reading, *, draw_by: str | None, **options: Any
+    rule: PolicyTree,
+    data: str,
+    reading: Reading,
+    *,
+    draw_by: str | None,
+    funds: float | None,
+    price: ByArm | None,
+    **options: Any,
 ) -> tuple[RawTable, Assignment]:
-    table = open_table(data, reading, needs=rule.variables)
-    return table, rule.apply(rule_columns(rule, table), draw_by=_ids(table, draw_by), **options)
+    table = open_table(data, reading, needs=[*rule.variables, *columns_in(price)])
+    X, ids = rule_columns(rule, table), _ids(table, draw_by)
+    if funds is not None:
+        prices = values_in(table.typed(columns_in(price)), price)
+        draw = {"seed": options["seed"], "draw_by": ids}
+        options["places"] = rule.places_for(X, funds=funds, price=prices, **draw)
+    return table, rule.apply(X, draw_by=ids, **options)
 
 
 def explain_in_file(

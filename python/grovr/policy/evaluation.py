@@ -21,12 +21,12 @@ from grovr.core.limits import FEWEST_PUBLISHED
 from grovr.core.result import Result
 from grovr.core.scores import Scores
 from grovr.data.inputs import Rows
+from grovr.data.prices import Price, charge, read_prices
 from grovr.data.scores import Cost, aligned, read_scores
 from grovr.display.phrases import confidence, count, interval, number, percent
 from grovr.policy.figures.disclosure import nearly_same
 from grovr.policy.judging.judged import Judged
 from grovr.policy.judging.rivals import over_best_of
-from grovr.policy.prices import Price, charge, read_prices
 from grovr.policy.problem import column_means, row_sums
 from grovr.rules.allocation import arm_chances, in_arms_of, top_share
 from grovr.rules.tree import PolicyTree

@@ -7,10 +7,10 @@ from grovr.core.checks import check_number
 from grovr.core.scores import Scores
 from grovr.data.encoding import Encoding
 from grovr.data.inputs import Rows
+from grovr.data.prices import Price, charge, read_prices
 from grovr.data.scores import Cost, as_scores
 from grovr.policy.groups import check_gap, gap_groups, protected_table
 from grovr.policy.judging.validation import Validation
-from grovr.policy.prices import Price, charge, read_prices
 from grovr.policy.problem import Problem
 from grovr.policy.result import Policy
 from grovr.policy.settings import PolicySettings

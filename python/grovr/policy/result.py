@@ -16,6 +16,7 @@ from grovr.core.files import Json
 from grovr.core.result import Result
 from grovr.core.scores import Scores
 from grovr.data.inputs import Rows
+from grovr.data.prices import Price, read_prices
 from grovr.policy.decision import Decision
 from grovr.policy.figures import frontier
 from grovr.policy.figures.depth import DepthComparison
@@ -24,7 +25,6 @@ from grovr.policy.figures.leaves import describe_leaves
 from grovr.policy.figures.money import MULTIPLES, by_price, money_figures, spend
 from grovr.policy.groups import gap_groups
 from grovr.policy.judging.rivals import choice_level, over_best_of
-from grovr.policy.prices import Price, read_prices
 from grovr.rules.tree import PolicyTree
 
 if TYPE_CHECKING:

@@ -4,15 +4,18 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
 from grovr.core.arms import control_position
 from grovr.core.arrays import Floats, Ints, TableLike, VectorLike
+from grovr.core.checks import check_number
 from grovr.core.columns import listing
 from grovr.core.errors import InputError
 from grovr.core.result import Result
 from grovr.data.encoding import Encoding
 from grovr.data.inputs import Rows
+from grovr.data.prices import Price, read_prices
 from grovr.rules.lottery import Draw
 from grovr.rules.nodes import Leaf, Node, chances, depth_of, leaves_of, renumber, route, splits_of
 from grovr.rules.sentences import NO_ONE, describe_arm, instruct
@@ -102,6 +105,29 @@ class Rule(Result):
         """
         arms = self.drawn(route(self.root, self.encode(X)), Draw.of(X, draw_by, seed, places))
         return pd.Series(pd.Index(self.actions).take(arms), Rows.of(X).index, name="action")
+
+    def places_for(
+        self,
+        X: TableLike,
+        *,
+        funds: float,
+        price: Price,
+        seed: int = 1,
+        draw_by: VectorLike | None = None,
+    ) -> int:
+        """The most `places` that cost no more than `funds` in all, when lots are drawn like this.
+
+        `price` is that of treating one row: a number, a column, or either for each arm.
+        """
+        check_number("funds", funds, 0)
+        control, reached = self.control, route(self.root, self.encode(X))
+        order = [control, *self._treatments()]
+        prices = read_prices(Rows.of(X), price, [self.actions[arm] for arm in order])
+        draw = Draw.of(X, draw_by, seed, len(reached))
+        costs = prices[np.arange(len(reached)), np.argsort(order)[self.drawn(reached, draw)]]
+        spent = np.bincount(draw.turns(self.ends, reached, control), costs, 1).cumsum()
+        # Sums of prices such as 0.1 can round to just over what they are.
+        return int(np.searchsorted(spent, funds * (1 + 1e-12), "right")) - 1
 
     def drawn(self, reached: Ints, draw: Draw) -> Ints:
         """The position of each row's action, from the leaf that it reached."""

@@ -19,12 +19,12 @@ from grovr.data.encoding import Encoding
 from grovr.data.groups import group_labels
 from grovr.data.inputs import Rows, as_frame
 from grovr.data.notes import reading_of, sources_of, with_titles
+from grovr.data.prices import read_prices
 from grovr.data.roles import usable_rows
 from grovr.effects.cohort import Cohort, Fitting
 from grovr.effects.fit import Fit
 from grovr.policy import held_out_rows
 from grovr.policy.groups import gap_groups
-from grovr.policy.prices import read_prices
 from grovr.rules.allocation import arm_chances
 from grovr.study.columns import resolve_columns
 from grovr.study.spec import StudySpec, of_outcome

@@ -108,5 +108,5 @@ def _binary_variances(rate: float, effect: float) -> Floats:
             f"An effect of {effect:g} takes a rate of {rate:.3g} outside 0 to 1. Give it as a "
             "change in the share, with its sign: -0.02 is two points fewer."
         )
-    rates = np.array([rate, rate + effect])
+    rates: Floats = np.array([rate, rate + effect])
     return rates * (1 - rates)

@@ -1,7 +1,7 @@
 """The rows or clusters that a trial needs, to show an effect or a gain from targeting."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Literal, Protocol
 
 import pandas as pd
@@ -16,7 +16,7 @@ from grovr.display.phrases import confidence, count, percent
 from grovr.policy.judging.folds import FEWEST_CLUSTERS
 from grovr.policy.planning.noise import contrasts, stated_noise, study_noise
 from grovr.policy.planning.power import Targeting, power_for_effect, power_for_rule, units_for
-from grovr.policy.planning.rehearsal import units_to_learn
+from grovr.policy.planning.rehearsal import Rehearsal
 
 COVARIATES, MOST_COVARIATES = 10, 200
 FEWEST_IN_ARM = {"rows": 10, "clusters": 4}  # What a study needs for an effect.
@@ -180,30 +180,30 @@ def plan_trial(
     check_number("alpha", family["alpha"], 0, 0.5, strict=True)
     level = 1 - family["alpha"] / (family["outcomes"] * (arms - 1))
 
-    def sizes(units: float) -> tuple[int, int | None]:
+    def rounded(units: float) -> tuple[int, int | None]:
         whole = arms * math.ceil(units / arms - 1e-9)
         return math.ceil(whole * (noise.size or 1) - 1e-9), whole if noise.size else None
 
     if effect is not None:
         fewest = arms * FEWEST_IN_ARM["clusters" if noise.size else "rows"]
         units = units_for(power, lambda n: power_for_effect(effect, noise, n, level), fewest)
-        return Plan(*sizes(units), "effect", effect, power, level, arms, outcome)
+        return Plan(*rounded(units), "effect", effect, power, level, arms, outcome)
 
     rule = _targeting(gain, **of_rule)
     whole_clusters = whole_clusters and noise.size is not None
     noise = noise.in_whole_clusters() if whole_clusters else noise
     units = units_for(power, lambda n: power_for_rule(rule, noise, n, level), 2 * FEWEST_CLUSTERS)
-    about = rule.gain, power, level, arms, outcome, rule.share, rule.budget, rule.average
+    fixed = Plan(*rounded(units), "fixed_rule", rule.gain, power, level, arms, outcome)
+    fixed = replace(fixed, share=rule.share, budget=rule.budget, average_effect=rule.average)
     if fixed_rule:
-        return Plan(*sizes(units), "fixed_rule", *about)
+        return fixed
     among = of_rule.get("covariates", COVARIATES)
     check_number("covariates", among, 1, MOST_COVARIATES, whole=True)
     check_number("trials", trials, 20, 10_000, whole=True)
-    search = {"power": power, "level": level, "trials": trials, "seed": seed}
-    learnt = units_to_learn(
-        rule, noise, units, covariates=among, whole_clusters=whole_clusters, **search
-    )
-    return Plan(*sizes(learnt), "learnt_rule", *about, among, sizes(units)[0])
+    rehearsal = Rehearsal(rule, noise, among, whole_clusters, level)
+    rows, clusters = rounded(rehearsal.units_for(power, units, trials, seed))
+    learnt = replace(fixed, aim="learnt_rule", covariates=among, rows_if_fixed=fixed.rows)
+    return replace(learnt, rows=rows, clusters=clusters)
 
 
 def _given(**options: object) -> Json:

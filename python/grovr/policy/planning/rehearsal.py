@@ -1,6 +1,7 @@
 """The size at which a study finds a rule as well as shows it, by running the learner itself."""
 
 import math
+from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
@@ -14,7 +15,6 @@ from grovr.core.scores import Scores
 from grovr.core.seeds import generator
 from grovr.data.encoding import Encoding
 from grovr.display.progress import progress
-from grovr.policy.judging.folds import FEWEST_CLUSTERS
 from grovr.policy.learn import solve
 from grovr.policy.learning.learner import level_price
 from grovr.policy.planning.noise import Noise
@@ -27,66 +27,58 @@ MOST_ROWS, MOST_CLUSTERS = 1500, 150
 FIRST_GUESS = 1.6  # Times the units that a rule fixed beforehand needs.
 
 
-def units_to_learn(
-    rule: Targeting,
-    noise: Noise,
-    fixed: float,
-    *,
-    covariates: int,
-    whole_clusters: bool,
-    power: float,
-    level: float,
-    trials: int,
-    seed: int,
-) -> float:
-    """Robbins and Monro's search: each trial makes the next one smaller or larger, by ever less."""
-    normal, rng = NormalDist(), generator(seed, "plan")
-    margin = normal.inv_cdf(power)
-    slope = normal.pdf(margin) * (normal.inv_cdf((1 + level) / 2) + margin) / 2  # In log units.
-    # Much of a verdict is the luck of the rule's two sides, so that is spread evenly over trials.
-    lucks = ndtri(qmc.Halton(2, rng=rng).random(trials))
-    units = FIRST_GUESS * fixed
-    with progress("Simulating trials", trials) as advance:
-        for done, luck in enumerate(lucks):
-            problem = _trial(rule, noise, units, covariates, whole_clusters, luck, rng)
-            found = solve(problem, level=level).verdict == "target"
-            units = max(units * math.exp((power - found) / (slope * (done + 8))), fixed)
-            advance()
-    return units
+@dataclass(frozen=True)
+class Rehearsal:
+    """Simulated trials in which the rule has to be found among so many covariates."""
 
+    rule: Targeting
+    noise: Noise
+    covariates: int
+    whole_clusters: bool
+    level: float
 
-def _trial(
-    rule: Targeting,
-    noise: Noise,
-    units: float,
-    covariates: int,
-    whole_clusters: bool,
-    luck: Floats,
-    rng: np.random.Generator,
-) -> Problem:
-    """Scores in which the first covariate alone tells the rule's two sides apart."""
-    count = max(round(min(units, MOST_CLUSTERS if noise.size else MOST_ROWS)), 2 * FEWEST_CLUSTERS)
-    size = round(min(noise.size or 1, MOST_ROWS / count))
-    clusters = np.repeat(np.arange(count), size)
-    rows, planned = len(clusters), units * (noise.size or 1)
-    X = rng.random((rows, covariates))
-    X[:, 0] = (rng.permutation(count)[clusters] + 0.5) / count if whole_clusters else X[:, 0]
-    side, shares = (X[:, 0] >= rule.share).astype(int), np.array([rule.share, 1 - rule.share])
-    errors = rng.normal(0, math.sqrt(noise.own * size * count / units), rows)
-    errors += rng.normal(0, math.sqrt(noise.shared * count / units), count)[clusters]
-    drawn = np.bincount(side, errors, 2) / np.maximum(np.bincount(side, minlength=2), 1)
-    values, vectors = np.linalg.eigh(noise.of_sides(rule.share) / units)
-    parts = rule.parts + vectors @ (np.sqrt(values.clip(0)) * luck)
-    effects = errors + (parts / shares - drawn)[side]
-    scores = Scores(
-        np.column_stack([-effects, effects]) / 2, (0, 1), Sample.of(rows, None, clusters)
-    )
-    # The judged rules learn from three fifths of the planned rows, on average.
-    price = level_price(0.6 * planned, rule.rival_share)
-    settings = PolicySettings(
-        max_share=rule.share if rule.budget else None,
-        depth_threshold=price * math.sqrt(planned / rows),
-        min_node_size=None if planned < 2 * rows else round(0.015 * rows),
-        seed=int(rng.integers(2**31 - 1)),
-    )
-    return Problem(X, Encoding.fit(X), pd.RangeIndex(rows), scores, settings, threads=1)
+    def units_for(self, power: float, fixed: float, trials: int, seed: int) -> float:
+        """Robbins and Monro's search: each trial makes the next smaller or larger, by ever less."""
+        normal, rng = NormalDist(), generator(seed, "plan")
+        margin, critical = normal.inv_cdf(power), normal.inv_cdf((1 + self.level) / 2)
+        slope = normal.pdf(margin) * (critical + margin) / 2  # Of power, against log units.
+        # Much of a verdict is the luck of the rule's two sides, so that is spread evenly.
+        lucks = ndtri(qmc.Halton(2, rng=rng).random(trials))
+        units = FIRST_GUESS * fixed
+        with progress("Simulating trials", trials) as advance:
+            for done, luck in enumerate(lucks):
+                problem = self._trial(units, luck, rng)
+                found = solve(problem, level=self.level).verdict == "target"
+                units = max(units * math.exp((power - found) / (slope * (done + 8))), fixed)
+                advance()
+        return units
+
+    def _trial(self, units: float, luck: Floats, rng: np.random.Generator) -> Problem:
+        """Scores in which the first covariate alone tells the rule's two sides apart."""
+        rule, noise = self.rule, self.noise
+        count = round(min(units, MOST_CLUSTERS if noise.size else MOST_ROWS))
+        size = round(min(noise.size or 1, MOST_ROWS / count))
+        clusters = np.repeat(np.arange(count), size)
+        rows, planned = len(clusters), units * (noise.size or 1)
+        X = rng.random((rows, self.covariates))
+        if self.whole_clusters:
+            X[:, 0] = (rng.permutation(count)[clusters] + 0.5) / count
+        side, shares = (X[:, 0] >= rule.share).astype(int), np.array([rule.share, 1 - rule.share])
+        errors = rng.normal(0, math.sqrt(noise.own * size * count / units), rows)
+        errors += rng.normal(0, math.sqrt(noise.shared * count / units), count)[clusters]
+        drawn = np.bincount(side, errors, 2) / np.maximum(np.bincount(side, minlength=2), 1)
+        values, vectors = np.linalg.eigh(noise.of_sides(rule.share) / units)
+        parts = rule.parts + vectors @ (np.sqrt(values.clip(0)) * luck)
+        effects = errors + (parts / shares - drawn)[side]
+        scores = Scores(
+            np.column_stack([-effects, effects]) / 2, (0, 1), Sample.of(rows, None, clusters)
+        )
+        # The judged rules learn from three fifths of the planned rows, on average.
+        price = level_price(0.6 * planned, rule.rival_share)
+        settings = PolicySettings(
+            max_share=rule.share if rule.budget else None,
+            depth_threshold=price * math.sqrt(planned / rows),
+            min_node_size=None if planned < 2 * rows else round(0.015 * rows),
+            seed=int(rng.integers(2**31 - 1)),
+        )
+        return Problem(X, Encoding.fit(X), pd.RangeIndex(rows), scores, settings, threads=1)
