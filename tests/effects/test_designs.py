@@ -10,7 +10,7 @@ from grovr.effects.censored import Censored
 from grovr.effects.change import Change
 from grovr.effects.measured import Measured
 from grovr.effects.own import OwnEffects, OwnScores
-from grovr.effects.subgroups import POOLED, effect_within, subgroups
+from grovr.effects.subgroups import effect_within, subgroups
 from grovr.effects.takeup import TakeUp
 
 
@@ -176,9 +176,9 @@ def test_subgroups_differ_only_where_they_do_and_small_ones_are_pooled():
     assert old["differences"]["True"]["estimate"] == pytest.approx(difference.estimate)
     assert old["p_adjusted"] == pytest.approx(2 * difference.p_value, abs=0)
     assert {k: group["n"] for k, group in faiths["groups"].items()} == {
-        "a": 700,
+        "a (and a few others)": 703,
         "b": 600,
-        POOLED: 200,
+        "c": 197,
     }
     assert faiths["p_value"] > 0.05
 

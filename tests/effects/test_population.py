@@ -9,7 +9,7 @@ from scipy.stats import ttest_rel
 import grovr
 from effects.cohorts import cohort_of, figures_of, fit_of, near, quick
 from grovr.core.files import plain
-from grovr.effects.balance import RARER, describe
+from grovr.effects.balance import describe
 from grovr.effects.followup import BLANK, NO_COMPARISON, UNKNOWN, UNSEEN
 
 
@@ -139,5 +139,5 @@ def test_no_level_or_cell_of_under_ten_people_is_shown_or_found_by_subtraction()
     found = plain(describe(cohort, quick())) | {"lost": figures_of(cohort, Y)["lost"]}
     assert "SECRET" not in json.dumps(found) and "HIDDEN" not in json.dumps(found)
     shown = {row["level"]: row["arms"]["control"]["mean"] for row in found["baseline"]}
-    assert list(shown) == ["common", "second", RARER, None]
-    assert shown[RARER] == pytest.approx(40 / 500)
+    assert list(shown) == ["common (and a few others)", "second", "third", None]
+    assert shown["common (and a few others)"] == pytest.approx(304 / 500)

@@ -6,14 +6,13 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.linalg import null_space, orth
-from scipy.optimize import linprog
 
 from fairness.scenario import deprivation_rule, population
+from fairness.subtraction import smallest_recoverable
 from grovr import audit_fairness
 from grovr.core.files import to_json
 from grovr.data.groups import group_labels
-from grovr.fairness.disclosure import pool_small_groups
+from grovr.data.pooling import pool_small_groups
 from grovr.fairness.ledger import Ledger
 
 
@@ -61,19 +60,6 @@ def published_sums(audit, labels, treated, leaves):
                 met = leaves == 3 if split["among"] else leaves > 1
                 heads += [rows * met] * (group["group"] in split["shares"])
     return np.array(heads), np.array(scores)
-
-
-def smallest_recoverable(sums):
-    """The fewest people that any combination of the sums rests on, as far as L1 search finds."""
-    kinds, sizes = np.unique(sums.T, axis=0, return_counts=True)
-    outside = null_space(orth(kinds).T).T
-    fewest = sizes.sum()
-    for target in np.flatnonzero(sizes < 10):
-        equations = np.vstack([outside, np.eye(len(sizes))[target]])
-        wanted = np.eye(len(equations))[-1]
-        found = linprog(np.tile(sizes, 2), A_eq=np.hstack([equations, -equations]), b_eq=wanted).x
-        fewest = min(fewest, sizes[np.abs(np.subtract(*found.reshape(2, -1))) > 1e-6].sum())
-    return fewest
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -163,7 +163,7 @@ def test_lotteries_and_arms_are_said_in_full():
     )
     everyone = PolicyTree(Leaf(2, 0.9996), ENCODING, ARMS.actions)
     assert everyone.instruction() == (
-        "Give 'b' to everyone, by lottery with a chance of 99.96%. Give 'none' to everyone else."
+        "Give 'b' to 99.96% of people, chosen by lottery. Give 'none' to everyone else."
     )
 
 

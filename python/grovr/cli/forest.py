@@ -89,9 +89,9 @@ def fit(
         grown.save(save)
         click.echo(f"Saved it to {save}", err=True)
     if scores:
-        emit(tables.scores(grown, prepared, ids))
+        emit(tables.scores(grown, prepared, ids), private=True)
     elif save is None or emit.out or emit.as_json or variance or ids:
-        emit(tables.predictions(grown, None, copied, variance=variance))
+        emit(tables.predictions(grown, None, copied, variance=variance), private=True)
 
 
 @forest.command()
@@ -114,7 +114,7 @@ def predict(
     """
     from grovr.commands.forest import predict_file
 
-    emit(predict_file(saved, data, read.reading, ids, variance=variance))
+    emit(predict_file(saved, data, read.reading, ids, variance=variance), private=True)
 
 
 @click.command()
@@ -170,4 +170,7 @@ def ate(
             "Give DATA with --treatment and its other columns, or --forest alone."
         )
     options = {"target_sample": target_sample, "method": method}
-    emit(tables.average_effects(grown, groups, differences=differences, **options))
+    emit(
+        tables.average_effects(grown, groups, differences=differences, **options),
+        private=groups is not None,
+    )

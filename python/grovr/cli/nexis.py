@@ -76,7 +76,7 @@ def nexis(data: str, read: Read, emit: Emit, plots: str | None, **options: Any) 
         refuse_to_overwrite(emit.out, *options["table"])
     result = find_modifiers(data, read.reading, options)
     if emit.out:
-        write_table(result.to_frame().reset_index(), emit.out)
+        write_table(result.to_frame().reset_index(), emit.out, private=True)
     if plots:
         draw(result, plots)
     saved = {"format": NEXIS.number}

@@ -103,7 +103,7 @@ def apply(
     )
     frame = with_actions(table, assignment, name=column, keep=keep, reasons=reasons)
     # Semicolons go with decimal commas, so the copy keeps them.
-    emit(frame, separator=";" if table.separator == ";" else None)
+    emit(frame, separator=";" if table.separator == ";" else None, private=True)
     click.echo(assignment.summary(), err=True)
     if funds is not None:
         click.echo(f"The funds pay for {assignment.draw.places:,} places.", err=True)

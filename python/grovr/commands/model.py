@@ -103,7 +103,8 @@ class Model:
     def names(self) -> list[str]:
         """Every column, or pattern, that the model reads."""
         single = [self.instrument, self.event, self.cluster, self.weight, self.strata, self.before]
-        named = [*self.outcome, *self.covariates, *self.treatment, *columns_in(self.propensity)]
+        chances = [] if self.propensity == EQUAL else columns_in(self.propensity)
+        named = [*self.outcome, *self.covariates, *self.treatment, *chances]
         return [*named, *filter(None, single)]
 
     def prepare(

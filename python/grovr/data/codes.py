@@ -82,12 +82,17 @@ def refuse_coded_answers(
         )
 
 
-def may_hold_long_codes(matrix: Floats) -> Bools:
-    """The columns of a matrix that end in a code such as -99. It is a quick first look."""
-    if not len(matrix):
-        return np.zeros(matrix.shape[1], bool)
-    ends = zip(matrix.min(axis=0).tolist(), matrix.max(axis=0).tolist(), strict=True)
-    return np.array([any(abs(v) > 9 and _is_long_code(_name(v)) for v in end) for end in ends])
+def may_hold_codes(matrix: Floats) -> Bools:
+    """The columns of a matrix that end in a whole number far from 0, or in one such as 99.9.
+
+    It is a quick first look, which spares indicators and measurements the full one.
+    """
+
+    def suspect(end: float) -> bool:
+        return end < 0 or end > 6 if end.is_integer() else bool(_is_long_code(f"{end:.6g}"))
+
+    lows, highs = (end.reduce(matrix, initial=0.0).tolist() for end in (np.fmin, np.fmax))
+    return np.array([any(map(suspect, ends)) for ends in zip(lows, highs, strict=True)], bool)
 
 
 def _name(code: float) -> str:

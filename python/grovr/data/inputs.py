@@ -11,7 +11,7 @@ from grovr.core.arrays import Floats, Ints, TableLike, VectorLike
 from grovr.core.columns import listing
 from grovr.core.errors import GrovrWarning, InputError, InputTypeError
 from grovr.core.levels import distinct_levels, labels_of, level_name
-from grovr.data.codes import may_hold_long_codes, refuse_coded_answers
+from grovr.data.codes import may_hold_codes, refuse_coded_answers
 from grovr.data.treatment import treated_rows
 from grovr.io.reading import FILE_ROW
 from grovr.io.values import as_text, first_rows, to_floats, truth_values
@@ -183,7 +183,7 @@ class Rows:
         if all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in set(frame.dtypes)):
             matrix = np.array(frame.to_numpy(dtype=np.float64), order="C")
             if np.isfinite(matrix).all():
-                for position in np.flatnonzero(may_hold_long_codes(matrix)).tolist():
+                for position in np.flatnonzero(may_hold_codes(matrix)).tolist():
                     self.numbers(frame.iloc[:, position], name)
                 return matrix, list(frame.columns)
         columns = [self.numbers(column, name) for _, column in frame.items()]

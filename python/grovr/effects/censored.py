@@ -15,6 +15,7 @@ from grovr.core.checks import check_choice
 from grovr.core.errors import InputError
 from grovr.core.files import Json
 from grovr.core.limits import FEWEST_PUBLISHED
+from grovr.core.rounding import in_tens
 from grovr.core.seeds import generator
 from grovr.effects import growing
 from grovr.effects.cohort import Cohort, Fitting
@@ -83,7 +84,7 @@ class Censored:
         if not np.isin(events, (0, 1)).all():
             raise InputError("The event column must be 1 for an event and 0 for a censored time.")
         if (times < 0).any():
-            raise InputError(f"Times cannot be negative, and the least is {times.min():g}.")
+            raise InputError("Times cannot be negative. Correct them, or make them missing.")
         if not 0 < self.horizon < math.inf:
             raise InputError(f"horizon must be a time above zero; got {self.horizon:g}.")
         if (count := events[times <= self.horizon].sum()) < FEWEST_PUBLISHED:
@@ -154,7 +155,9 @@ class Censored:
             times = self.times[fit.known & (cohort.treatment == arm)]
             at_risk = [int((times >= time).sum()) for time in (0, *curves.times)]
             found[name] = dict(zip(("survival", "low", "high"), lines.T, strict=True))
-            found[name]["at_risk"] = [n if n >= FEWEST_PUBLISHED else None for n in at_risk]
+            # Exact counts would show the day on which one person left.
+            later = [in_tens(n) if n >= FEWEST_PUBLISHED else None for n in at_risk[1:]]
+            found[name]["at_risk"] = [at_risk[0], *later]
         return {"times": [0, *curves.times], "arms": found}
 
     def _as_grf(self, cohort: Cohort, fitting: Fitting, fit: Fit) -> Fit:

@@ -13,7 +13,8 @@ from grovr.core.estimate import Sample
 from grovr.core.levels import level_key
 from grovr.core.limits import FEWEST_PUBLISHED
 from grovr.data.groups import MISSING, MOST_GROUPS, Grouping, group_labels
-from grovr.fairness.disclosure import Screen, pool_small_groups
+from grovr.data.pooling import pool_small_groups
+from grovr.fairness.disclosure import Screen
 from grovr.fairness.evidence import Evidence
 from grovr.fairness.figures import Means, audit_groups
 from grovr.fairness.intervals import simultaneous
@@ -42,6 +43,7 @@ class Auditor:
     rule: PolicyTree | None
     questions: Sequence[Question]
     level: float
+    beside: Sequence[Ints] = ()
 
     def audit(
         self, labelled: pd.DataFrame, intersections: int, reference: Mapping[str, object]
@@ -64,7 +66,8 @@ class Auditor:
                 audit = replace(audit, pooled=small * (len(columns) == 1))
             shared.append(audit)
         overall = Means.of(evidence, np.full(len(labelled), True)).figures(self.level)
-        screen, arms = Screen(evidence, groupings, self.questions), evidence.scores.arms
+        screen = Screen(evidence, groupings, self.questions, self.beside)
+        arms = evidence.scores.arms
         return FairnessAudit(
             level=self.level,
             n=len(labelled),

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 import pandas as pd
 
-from grovr.core.arrays import Bools, Floats, TableLike, VectorLike
+from grovr.core.arrays import Bools, Floats, Ints, TableLike, VectorLike
 from grovr.core.checks import check_number
 from grovr.core.errors import InputError
 from grovr.core.estimate import Estimate, Sample
@@ -131,12 +131,14 @@ def audit_allocation(
     bands: Mapping[str, Sequence[float]] | None = None,
     intersections: int = 2,
     level: float = 0.95,
+    beside: Sequence[Ints] = (),
 ) -> FairnessAudit:
     """The audit, from arguments on the same rows and with the scores' order of arms.
 
     Gains are those of the `judged` chances. Shares, leaves and proxies are those of the `rule` on
     its `matrix`, among everyone `enrolled`, which is each row's weight with or without a score.
-    With no rule they are those of `judged` too, and `encoding` describes the matrix.
+    With no rule they are those of `judged` too, and `encoding` describes the matrix. `beside`
+    numbers each row's group, or -1, in any other tables that are published of the same scores.
     """
     check_number("level", level, 0, 1, strict=True)
     check_number("intersections", intersections, 1, whole=True)
@@ -163,7 +165,8 @@ def audit_allocation(
         treated = 1 - evidence.given[:, 0]
         questions = surrogate_questions(matrix, encoding, treated, evidence.people.weights)
     labelled = label_groups(groups[kept], bands or {}, reference or {})
-    return Auditor(evidence, rule, questions, level).audit(labelled, intersections, reference or {})
+    auditor = Auditor(evidence, rule, questions, level, [codes[kept] for codes in beside])
+    return auditor.audit(labelled, intersections, reference or {})
 
 
 def _evidence(scores: Scores, people: Sample, judged: Floats | Judged, kept: Bools) -> Evidence:

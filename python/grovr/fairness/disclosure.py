@@ -6,7 +6,6 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
-import pandas as pd
 
 from grovr.core.arrays import Floats, Ints
 from grovr.core.limits import FEWEST_PUBLISHED
@@ -18,7 +17,6 @@ from grovr.fairness.ledger import Ledger
 from grovr.fairness.proxies import Association, Question
 from grovr.fairness.result import AttributeAudit
 
-SMALLER_GROUPS, AND_OTHERS = "(smaller groups)", " (and a few others)"
 WITHHELD = Interval(math.nan)
 
 # The sums that each figure gives away: of heads, and of scores. Gaps follow their figures.
@@ -34,28 +32,6 @@ SCORES = {
     ),
 }
 COMPARED = GAPS | {"share_gap": "share_treated", "share_ratio": "share_treated"}
-
-
-def pool_small_groups(labels: pd.Series) -> pd.Series:
-    """`group_labels` with no group under ten, unless everyone together is.
-
-    Leaving a group out would not hide it, since the total less the others is that group. Small
-    groups become one, which joins the largest group, whose figures it moves least, if it must.
-    """
-    names, sizes = labels.cat.categories.tolist(), np.bincount(labels.cat.codes)
-    small = sizes < FEWEST_PUBLISHED
-    if not small.any():
-        return labels
-    pool = SMALLER_GROUPS
-    if sizes[small].sum() < FEWEST_PUBLISHED and not small.all():
-        small[sizes.argmax()], pool = True, names[sizes.argmax()] + AND_OTHERS
-    pooled = [pool if hidden else name for name, hidden in zip(names, small, strict=False)]
-    # A group that takes others in keeps its place, and a new one comes last.
-    order = [pool if name + AND_OTHERS == pool else name for name in names]
-    order = [name for name in dict.fromkeys([*order, pool]) if name in pooled]
-    codes = np.array([order.index(name) for name in pooled])[labels.cat.codes]
-    grouped = pd.Categorical.from_codes(codes, pd.Index(order), ordered=True)
-    return pd.Series(grouped, labels.index, name=labels.name)
 
 
 class Book:
@@ -103,13 +79,18 @@ class Screen:
     """
 
     def __init__(
-        self, evidence: Evidence, groupings: Sequence[Grouping], questions: Sequence[Question]
+        self,
+        evidence: Evidence,
+        groupings: Sequence[Grouping],
+        questions: Sequence[Question],
+        others: Sequence[Ints] = (),
     ) -> None:
+        """`others` number each row's group, or -1, in tables that are published elsewhere."""
         self.evidence, self.groupings = evidence, groupings
         self.read = set() if evidence.leaves is None else {q.variable for q in questions}
         self.veiled: set[str] = set()
         rows, (heads, scores) = np.arange(len(evidence.given)), _measures(evidence, questions)
-        tables = [np.zeros_like(rows), *(grouping.codes for grouping in groupings)]
+        tables = [np.zeros_like(rows), *(grouping.codes for grouping in groupings), *others]
         self.sizes = Book(tables, {"all": heads["all"]}, rows)
         self.heads = Book(tables, heads, rows)
         self.scores = Book(tables, scores, np.flatnonzero(evidence.scores.sample.weights))
@@ -117,6 +98,11 @@ class Screen:
         beside = ["all", *(name for name in heads if name.startswith("leaf ")), "treated"]
         for book, name in product((self.sizes, self.heads, self.scores), beside):
             book.allows(0, 0, [name])
+        for table, codes in enumerate(others, 1 + len(groupings)):
+            for book, cell in product(
+                (self.sizes, self.heads, self.scores), range(codes.max() + 1)
+            ):
+                book.allows(table, cell, ["all"])
 
     def _allows(self, book: Book, table: int, cell: int, names: Sequence[str]) -> bool:
         veiled = table > 0 and not self.veiled.isdisjoint(self.groupings[table - 1].columns)

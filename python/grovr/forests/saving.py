@@ -21,7 +21,7 @@ def save_forest(
         "json": json.dumps(plain({"format": FOREST.number, **notes}), default=str),
         "index": pd.DataFrame({"_": False}, index).to_parquet(),
     }
-    with write_atomically(path) as partial:
+    with write_atomically(path, private=True) as partial:
         # Python's refusal says more than R's when the folder cannot be written.
         partial.touch()
         call("forests.R::save", handle, columns, attribute, partial)

@@ -1,8 +1,10 @@
 """The options that settle what a file leaves ambiguous, and the limits on its size."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
+from grovr.core.columns import select
 from grovr.core.errors import InputError, LimitError
 from grovr.core.files import Json
 from grovr.core.options import Count, Help, Names, Options
@@ -71,11 +73,28 @@ class Reading(Options):
         usual = Reading().to_dict()
         return {name: value for name, value in self.to_dict().items() if value != usual[name]}
 
+    def about(self, columns: Sequence[str]) -> "Reading":
+        """The options that bear on these columns, with no word of any other."""
+        lists = {
+            option: [c for name in getattr(self, option) for c in _among(columns, name)]
+            for option in ("categorical", "numeric", "case_sensitive", "ignore_case")
+        }
+        marks = (mark.rpartition("=") for mark in self.missing)
+        missing = [f"{n}{is_}{mark}" for n, is_, mark in marks if not n or _among(columns, n)]
+        return Reading.from_dict(self.to_dict() | lists | {"missing": missing})
+
     def updated(self, options: Json) -> "Reading":
         """With more options. A list is added to, and any other option is replaced."""
         ours, new = self.to_dict(), Reading.from_dict(options).to_dict()
         lists = {name: ours[name] + new[name] for name in options if isinstance(new[name], list)}
         return Reading.from_dict(ours | options | lists)
+
+
+def _among(columns: Sequence[str], pattern: str) -> list[str]:
+    try:
+        return select(columns, [pattern])
+    except InputError:
+        return []
 
 
 def check_size(rows: int, columns: int) -> None:

@@ -7,6 +7,9 @@ import numpy as np
 
 from grovr.core.arrays import Bools, Floats
 from grovr.core.estimate import Estimate
+from grovr.core.levels import level_name
+from grovr.core.limits import FEWEST_PUBLISHED
+from grovr.core.rounding import shortest_from
 from grovr.data.encoding import Column, moment
 from grovr.modifiers.regression import Regression
 from grovr.modifiers.sandwich import Sandwich
@@ -56,6 +59,6 @@ def _split(values: Floats, kind: Column | None) -> tuple[Bools, tuple[str, str]]
     elif np.mean(seen == 0) >= 0.5:
         return np.abs(values) > 0, ("not zero", "zero")
     else:
-        # Enough digits to tell the cut from the other values, however far from zero they are.
-        shown = f"{cut:.{6 + max(int(np.log10(np.abs(seen).max() / np.ptp(seen))), 0)}g}"
+        shared = (seen == cut).sum() >= FEWEST_PUBLISHED
+        shown = level_name(shortest_from(cut, seen[seen > cut].min(), digits=6 if shared else 1))
     return values > cut, (f"above {shown}", f"at most {shown}")

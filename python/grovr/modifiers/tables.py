@@ -12,6 +12,7 @@ from scipy import sparse
 from grovr.core.arrays import Ints, TableLike, VectorLike
 from grovr.core.columns import matches
 from grovr.core.errors import InputError
+from grovr.data.codes import may_hold_codes, refuse_coded_answers
 from grovr.data.encoding import Column
 from grovr.data.inputs import Rows, as_frame, as_series
 from grovr.modifiers.ids import locate
@@ -132,15 +133,20 @@ def _encode(frame: pd.DataFrame, labels: Labels) -> Iterator[Columns]:
     ]
     numeric, stored = np.isin(kinds, list("biuf")), np.isin(kinds, ["sparse"])
     numbers = frame if numeric.all() else frame.loc[:, numeric]
-    yield Columns(numbers.to_numpy(dtype=np.float64), labels[numeric], labels[numeric])
+    matrix = numbers.to_numpy(dtype=np.float64)
+    for position in np.flatnonzero(may_hold_codes(matrix)).tolist():
+        series = numbers.iloc[:, position]
+        refuse_coded_answers(series, matrix[:, position], f"Column {series.name!r}", covariate=True)
+    yield Columns(matrix, labels[numeric], labels[numeric])
     if stored.any():
         yield Columns(frame.loc[:, stored].sparse.to_coo().tocsc(), labels[stored], labels[stored])  # type: ignore[attr-defined]
-    for position in np.flatnonzero(~numeric & ~stored):
-        series, source = frame.iloc[:, int(position)], labels[position : position + 1]
+    for position in np.flatnonzero(~numeric & ~stored).tolist():
+        series, source = frame.iloc[:, position], labels[position : position + 1]
         if not series.count():
             yield Columns(np.full((len(frame), 1), np.nan), source, source)
             continue
         column = Column.of(str(source[0]), series)
+        column.refuse_coded_answers(series)
         if column.kind != "category":
             yield Columns(np.column_stack([*column.encode(series)]), source, source, kind=column)
             continue

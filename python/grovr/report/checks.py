@@ -114,7 +114,7 @@ def diagnostics(outcome: OutcomeView) -> list[str]:
         lines.append(
             f"The {'known' if overlap['known'] else 'estimated'} chance of "
             f"{'this arm rather than the control' if study.several_arms else 'treatment'} "
-            + (f"runs from {low} to {high}." if low != high else f"is {low} for everyone.")
+            + (f"runs from about {low} to {high}." if low != high else f"is {low} for everyone.")
         )
         if arm["calibration"]:
             lines.append(

@@ -186,6 +186,11 @@ def subgroups(outcome: OutcomeView) -> Table | None:
         "Judge by the differences, not by whether one group's own interval holds zero. Their "
         "intervals allow for the number of groups, and the p-values also for the number of columns."
     )
+    if not all(found["whole"] for found in (outcome["subgroups"] or {}).values()):
+        note += (
+            " Some rows are left out: groups too small to estimate, or a few people chosen at "
+            "random, where the other tables less this one would otherwise describe under ten."
+        )
     title = "Effects in prespecified subgroups"
     return Table(title, header, rows, note, 2 + study.several_arms) if rows else None
 
@@ -251,7 +256,9 @@ def at_risk(outcome: OutcomeView) -> Table | None:
         for arm, curve in curves["arms"].items()
     ]
     header = ["Arm", "Events", *(f"At {time:,g}" for time in curves["times"][::step])]
-    return Table("Events by the horizon, and people still at risk", header, rows)
+    return Table(
+        "Events by the horizon, and people still at risk, to the nearest ten", header, rows
+    )
 
 
 def modifiers(search: Json) -> Table:

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from decimal import ROUND_CEILING, Context, Decimal
 
 import numpy as np
 
 from grovr.core.arrays import Bools, Floats, Ints
+from grovr.core.rounding import shortest_from
 
 
 @dataclass(frozen=True)
@@ -137,8 +137,6 @@ def shorten_thresholds(node: Node, matrix: Floats) -> Node:
     if not (values > threshold).any():
         threshold = math.inf  # The split only sets missing values apart.
     elif not threshold.is_integer():
-        exact = Decimal(repr(float(threshold)))
-        raised = (float(Context(n, ROUND_CEILING).plus(exact)) for n in range(4, 18))
-        threshold = next((value for value in raised if value < following), threshold)
+        threshold = shortest_from(threshold, following, digits=4)
     left, right = shorten_thresholds(node.left, matrix), shorten_thresholds(node.right, matrix)
     return replace(node, threshold=threshold, left=left, right=right)

@@ -62,7 +62,7 @@ def plot_tree(tree: Rule, ax: "Axes | None" = None, leaves: Sequence[Json] | Non
             lines = [label(tree.actions[node.action], 22, 2), *_terms(tree, node)]
             figures = {} if leaves is None else leaves[position]
             if known(figures.get("share")):
-                lines.append(f"{percent(figures['share'])} of rows")
+                lines.append(f"{percent(figures['share'])} of people")
             if (effect := figures.get("effect")) and known(effect["estimate"]):
                 lines.append(f"net benefit {interval(effect)}".replace(" (", "\n("))
             colour = GREY if node.action == 0 else PALETTE[(node.action - 1) % (len(PALETTE) - 1)]

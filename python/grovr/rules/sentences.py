@@ -57,6 +57,8 @@ def instruct(
         for chance, paths in _claims(root, arm, len(names)).items() if arm != control else ():
             who = "; and ".join(describe_people(path, features) for path in paths)
             lottery = f", by lottery with a chance of {format_chance(chance)}" * (chance < 1)
+            if lottery and paths == [()]:
+                who, lottery = f"{format_chance(chance)} of people", ", chosen by lottery"
             said.append(f"{verb} {who}{lottery}.")
     if control is None or len(names) == 2:
         return " ".join(said) or "Treat no one."

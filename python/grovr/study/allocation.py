@@ -3,9 +3,11 @@
 import re
 import warnings
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
+from grovr.core.arrays import Ints
 from grovr.core.errors import GrovrWarning, InputError
 from grovr.core.files import Json
 from grovr.effects.fit import Fit
@@ -18,17 +20,17 @@ from grovr.study.ranking import compare_with_ranking
 from grovr.study.rows import RowData
 from grovr.study.spec import OVERALL, of_outcome
 
-RULE_PARTS = ("modifiers", "policy", "ranking", "frontiers", "partition", "fairness")
+RULE_PARTS = ("modifiers", "policy", "ranking", "frontiers", "partition")
 NOTHING_FOUND = "The adjusted interval for its effect includes zero, and no rule is shown to help."
 
 
 def allocate(
     design: Design, outcome: str, fit: Fit, effect: Json, rows: RowData, threads: int
-) -> Json:
-    """The figures of the outcome's rule. Its assignments are added to `rows`."""
+) -> tuple[Json, Policy | None]:
+    """The outcome's rule, if it earns one, and its figures. Its assignments are added to `rows`."""
     spec, scores, nothing = design.spec, fit.scores, dict.fromkeys(RULE_PARTS)
     if reason := fit.no_rule or too_few(scores.sample, spec):
-        return nothing | {"no_policy": reason}
+        return nothing | {"no_policy": reason}, None
     selector, prices = Selector(design, outcome, scores), design.prices
     problem = Problem(
         design.policy_covariates,
@@ -51,7 +53,7 @@ def allocate(
     found = {"modifiers": selector.found[0] if len(selector.found) == 1 else None}
     wanted = effect["passes_gate"] or outcome in (*spec.policy_outcomes, OVERALL)
     if policy.verdict == "inconclusive" and not wanted:
-        return nothing | found | {"no_policy": NOTHING_FOUND}
+        return nothing | found | {"no_policy": NOTHING_FOUND}, None
     rows.add_policy(policy)
 
     def ranking() -> Json:
@@ -74,8 +76,7 @@ def allocate(
         "partition": partition(policy.tree, *shown) or None,
         "ranking": _attempt("The ranking", ranking) if rankable else None,
         "frontiers": _attempt("The frontiers", frontiers),
-        "fairness": _attempt("The fairness audit", lambda: _audit(design, fit, policy)),
-    }
+    }, policy
 
 
 def _attempt(what: str, part: Callable[[], Json | None]) -> Json | None:
@@ -102,10 +103,12 @@ def _smoothed_gain(policy: Policy) -> float:
     return float(np.average(gains, weights=seen.weights))
 
 
-def _audit(design: Design, fit: Fit, policy: Policy) -> Json | None:
-    if not design.spec.protected:
+def audit(design: Design, fit: Fit, policy: Policy | None, beside: list[Ints]) -> Json | None:
+    """`beside` numbers each row's group in the other tables that are published."""
+    if policy is None or not design.spec.protected:
         return None
-    return audit_allocation(
+    audited = partial(
+        audit_allocation,
         fit.scores,
         policy.judged,
         design.protected,
@@ -114,7 +117,9 @@ def _audit(design: Design, fit: Fit, policy: Policy) -> Json | None:
         enrolled=design.cohort.sample.weights,
         current=design.current,
         propensities=fit.propensities,
-    ).to_dict()
+        beside=beside,
+    )
+    return _attempt("The fairness audit", lambda: audited().to_dict())
 
 
 def _rule_file(design: Design, outcome: str) -> str:

@@ -23,6 +23,7 @@ from grovr.data.prices import read_prices
 from grovr.data.roles import usable_rows
 from grovr.effects.cohort import Cohort, Fitting
 from grovr.effects.fit import Fit
+from grovr.io.reading import Reading
 from grovr.policy import held_out_rows
 from grovr.policy.groups import gap_groups
 from grovr.rules.allocation import arm_chances
@@ -246,6 +247,6 @@ def lay_out(data: TableLike, spec: StudySpec) -> Design:
         inputs=inputs,
         left_out=usable.left_out,
         arms=usable.arms,
-        reading=reading_of(frame),
+        reading=Reading.from_dict(reading_of(frame)).about(spec.columns).given,
         sources=sources_of(frame),
     )

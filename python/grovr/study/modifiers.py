@@ -10,7 +10,9 @@ from grovr.core.arrays import Bools, Ints
 from grovr.core.errors import GrovrWarning, InputError
 from grovr.core.files import Json
 from grovr.core.scores import Scores
+from grovr.data.notes import with_notes
 from grovr.study.design import Design
+from grovr.study.disclosure import with_rounded_sides
 
 
 def find_modifiers(
@@ -31,18 +33,20 @@ def find_modifiers(
     sample = scores.sample
     if candidates is None:
         candidates = design.inputs[list(design.spec.policy_covariates)].iloc[rows]
-        candidates = candidates.dropna(axis=1, how="all")
+        # Their codes were judged on all rows, and a fold could look otherwise.
+        candidates = with_notes(candidates.dropna(axis=1, how="all"), numeric=list(candidates))
     try:
-        return nexis(
+        found = nexis(
             candidates,
             scores=scores.benefits[:, arm],
             clusters=None if design.cohort.units is None else sample.clusters,
             sample_weights=sample.weights if np.ptp(sample.weights) else None,
             **{"alpha": design.spec.alpha / (len(scores.arms) - 1)} | options,
-        ).to_dict()
+        )
     except InputError as error:
         warnings.warn(f"NEXIS could not be computed. {error}", GrovrWarning, stacklevel=3)
         return None
+    return with_rounded_sides(found.to_dict())
 
 
 @dataclass

@@ -16,9 +16,10 @@ from grovr.display.progress import Bar
 from grovr.effects.fit import Fit
 from grovr.effects.subgroups import subgroups
 from grovr.effects.summary import summarise
-from grovr.study.allocation import allocate
+from grovr.study.allocation import allocate, audit
 from grovr.study.design import Design
 from grovr.study.designs import design_of
+from grovr.study.disclosure import safe_subgroups
 from grovr.study.rows import RowData
 
 # An outcome's figures, and its packed `RowData`.
@@ -76,13 +77,16 @@ def analyse(
         fit = fit_outcome(design, outcome, threads, executor=executor, on_trees=on_trees)
         level = design.adjusted_level
         figures = summarise(fit, design.cohort, design.fitting(threads), level).to_dict()
-        figures["subgroups"] = subgroups(
-            fit, design.groups(design.spec.subgroups), 1 - design.spec.alpha
-        )
         advance(f"{outcome}: effect estimated")
         rows = RowData.of(fit)
         if design.spec.keep_forests and outcome in design.spec.outcomes:
             rows.add_forests(fit, design.encoding)
-        figures |= allocate(design, outcome, fit, figures, rows, threads)
+        ruled, policy = allocate(design, outcome, fit, figures, rows, threads)
+        groups, whole = safe_subgroups(design.groups(design.spec.subgroups), fit, policy)
+        rows.add_subgroups(groups)
+        figures |= ruled | {
+            "subgroups": subgroups(fit, groups, 1 - design.spec.alpha),
+            "fairness": audit(design, fit, policy, whole),
+        }
     advance(f"{outcome}: done")
     return plain(figures | {"warnings": told}), rows.pack()

@@ -8,6 +8,7 @@ import pandas as pd
 from grovr.core.arrays import Floats, Ints
 from grovr.core.files import Json
 from grovr.core.limits import FEWEST_PUBLISHED
+from grovr.core.rounding import in_tens
 from grovr.display.phrases import decimals
 from grovr.rules.nodes import Node, Split, assign, leaves_of, route, splits_of
 from grovr.rules.tree import PolicyTree
@@ -35,7 +36,9 @@ def partition(tree: PolicyTree, matrix: Floats, benefit: Floats, weights: Floats
         drawn = rows & ~np.isnan(matrix[:, shown]).any(axis=1)
         panel = _panel(tree, shown, matrix[drawn], benefit[drawn], weights[drawn])
         if panel:
-            hidden = int(rows.sum()) - sum(cell["n"] for cell in panel["cells"])
+            hidden = in_tens(int(rows.sum()) - sum(cell["n"] for cell in panel["cells"]))
+            # Exact counts, taken from a leaf's, would count a cell that is not shown.
+            panel["cells"] = [cell | {"n": in_tens(cell["n"])} for cell in panel["cells"]]
             panels.append({"condition": condition, **panel, "left_out": hidden})
     return panels
 

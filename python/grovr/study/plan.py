@@ -8,6 +8,7 @@ import pandas as pd
 from grovr.core.arrays import Floats
 from grovr.core.columns import listing
 from grovr.core.files import Json
+from grovr.core.limits import FEWEST_PUBLISHED
 from grovr.core.options import columns_in
 from grovr.study.checks import cautions
 from grovr.study.design import Design
@@ -107,7 +108,8 @@ def _shareable(design: Design, name: str, role: str, kinds: Json) -> str:
         values = design.groups([name])[name] if role in ("protected", "subgroups") else column
         kind = f"{kind} with {values.nunique():,} levels"
     missing = int(column.isna().sum())
-    return kind + (f"; {missing:,} missing" if missing else "")
+    rows = f"{missing:,}" if missing >= FEWEST_PUBLISHED else "a few"
+    return kind + (f"; {rows} missing" if missing else "")
 
 
 def describe_columns(design: Design) -> str:

@@ -1,7 +1,6 @@
 """The arrays that reproduce.R reads, as raw doubles, under their names in private/."""
 
 import gzip
-from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -41,25 +40,11 @@ def outcome_files(design: Design, number: int, figures: Json, rows: RowData) -> 
     if policy := figures["policy"]:
         arrays["steps"] = arrays["steps"].T
         arrays["rule_columns"] = PolicyTree.from_dict(policy["tree"]).encode(design.inputs)
-    if named := figures["subgroups"]:
-        labelled = design.groups(list(named))
-        arrays["groups"] = np.column_stack(
-            [_positions(labelled[name], group_names(found)) for name, found in named.items()]
-        )
     return {
         f"r/{number}-{name}.f64.gz": gzip.compress(_doubles(values), 1, mtime=0)
         for name, values in arrays.items()
         if values.size
     }
-
-
-def group_names(subgroups: Mapping[str, Any]) -> list[str]:
-    return list(next(iter(subgroups["by_arm"].values()))["groups"])
-
-
-def _positions(labels: Any, names: Iterable[str]) -> Any:
-    """Counted from 1, and NaN for rows in a pooled group."""
-    return labels.astype(str).map({name: i for i, name in enumerate(names, 1)}).astype(float)
 
 
 def _doubles(values: Any) -> bytes:

@@ -68,6 +68,11 @@ class RowData:
         kept = {name: x for name, x in self.arrays.items() if name.startswith("forest-")}
         return {int(name.removeprefix("forest-")): x.tobytes() for name, x in kept.items()}
 
+    def add_subgroups(self, groups: pd.DataFrame) -> None:
+        """Each row's group in each column, counted from 1, or NaN if it is in none."""
+        codes = np.array([column.cat.codes for _, column in groups.items()]).T
+        self.arrays["groups"] = np.where(codes < 0, np.nan, codes + 1.0)
+
     def pack(self) -> bytes:
         packed = io.BytesIO()
         np.savez_compressed(packed, allow_pickle=False, **self.arrays)

@@ -85,7 +85,8 @@ def run_design(
             people = describe(
                 design.cohort, design.fitting(cores(), executor=workers.for_trees(design))
             )
-        finished, failures = _analyse_all(design, workers, versions, folder, progress)
+        finished, errors = _analyse_all(design, workers, versions, folder, progress)
+        failures = {name: _shareable(failure) for name, failure in errors.items()}
         if design.spec.overall:
             try:
                 finished[OVERALL] = analyse_overall(design, finished, cores())
@@ -96,8 +97,8 @@ def run_design(
         study = finish(_assemble(design, about | people, finished))
         if folder:
             publish(study, folder)
-    for name, message in failures.items():
-        warnings.warn(f"Outcome {name!r} failed: {message}", GrovrWarning, stacklevel=3)
+    for name, failure in errors.items():
+        warnings.warn(f"Outcome {name!r} failed: {_explain(failure)}", GrovrWarning, stacklevel=3)
     return study
 
 
@@ -107,7 +108,7 @@ def _analyse_all(
     versions: Json,
     folder: StudyFolder | None,
     progress: bool,
-) -> tuple[dict[str, Finished], dict[str, str]]:
+) -> tuple[dict[str, Finished], dict[str, Exception]]:
     names = design.spec.outcomes
     finished = {name: saved for name in names if folder and (saved := folder.saved_outcome(name))}
     remaining = [name for name in names if name not in finished]
@@ -126,7 +127,12 @@ def _analyse_all(
     if not finished:
         error = errors[names[0]]
         raise error if isinstance(error, GrovrError) else GrovrError(_explain(error)) from error
-    return finished, {name: _explain(errors[name]) for name in names if name in errors}
+    return finished, {name: errors[name] for name in names if name in errors}
+
+
+def _shareable(error: Exception) -> str:
+    """Another library's message may quote a row or a path, so only the warning gives it."""
+    return str(error) if isinstance(error, GrovrError) else f"{type(error).__name__} was raised."
 
 
 def _explain(error: Exception) -> str:
