@@ -69,7 +69,7 @@ class Dense(Autoencoder):
             parameter.requires_grad_(False)
         along = torch.linalg.vecdot(self.decoder.grad, self.decoder)
         self.decoder.grad.addcmul_(self.decoder, along[:, None], value=-1)
-        return loss.detach(), atoms.flatten()
+        return loss.detach(), torch.ones_like(self.bias)
 
 
 def speed(steps=300, batch=256, dimensions=768, atoms=4096, k=25):

@@ -8,6 +8,7 @@ import pytest
 import torch
 from scipy import sparse
 from scipy.optimize import nnls
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from grovr import GrovrWarning, InputError, LimitError
 from grovr.represent import (
@@ -17,7 +18,7 @@ from grovr.represent import (
     read_embeddings,
     train_sae,
 )
-from grovr.represent.autoencoder import Autoencoder
+from grovr.represent.autoencoder import Autoencoder, Trainer
 from represent.samples import planted
 
 FORMAT_1 = Path(__file__).with_name("dictionary-format-1.npz")
@@ -68,7 +69,7 @@ def test_sparse_gradients_equal_autograd_on_the_dense_model(dead):
 
     reported, fired = model.backward(rows, torch.tensor(dead, dtype=torch.int64))
     torch.testing.assert_close(reported, residual.square().mean())
-    assert set(fired.tolist()) == set(keep(scores, k).nonzero()[:, 1].tolist())
+    assert set(fired.nonzero()[:, 0].tolist()) == set(keep(scores, k).nonzero()[:, 1].tolist())
     for ours, dense in zip(model.parameters, (encoder, bias, decoder, centre), strict=True):
         torch.testing.assert_close(ours.grad, dense.grad)
 
@@ -77,9 +78,9 @@ def test_the_dead_atom_loss_leaves_fewer_dead_atoms_and_a_better_fit(monkeypatch
     random = np.random.default_rng(0)
     narrow = random.normal(size=(4000, 4)) @ random.normal(size=(4, 32))
     narrow += random.normal(0, 0.3, narrow.shape)
-    revived = train_sae(narrow, atoms=256, k=4).fit
+    revived = train_sae(narrow, atoms=256, k=4, whiten=False).fit
     monkeypatch.setattr("grovr.represent.autoencoder.PATIENCE", 10**9)
-    left_dead = train_sae(narrow, atoms=256, k=4).fit
+    left_dead = train_sae(narrow, atoms=256, k=4, whiten=False).fit
     assert revived.dead_atoms < 0.75 * left_dead.dead_atoms
     assert revived.explained_variance > left_dead.explained_variance
 
@@ -88,7 +89,7 @@ def test_refitted_values_are_non_negative_least_squares_on_the_encoders_atoms():
     embeddings = planted(700)[1]
     refitted = train_sae(embeddings, atoms=96, k=5, steps=100)
     chosen = replace(refitted, refit=False).encode(embeddings).toarray() > 0
-    inputs = (embeddings - refitted.mean) / refitted.scale - refitted.centre
+    inputs = (embeddings - refitted.mean) / refitted.scale @ refitted.whitening - refitted.centre
     expected = np.zeros(chosen.shape)
     for row, atoms in enumerate(chosen):
         expected[row, atoms] = nnls(refitted.decoder[atoms].T, inputs[row])[0]
@@ -96,7 +97,7 @@ def test_refitted_values_are_non_negative_least_squares_on_the_encoders_atoms():
 
 
 def test_codes_and_fit_follow_the_stated_formulas(pool):
-    dictionary = train_sae(pool, **SMALL, refit=False)
+    dictionary = train_sae(pool, **SMALL, refit=False, whiten=False)
     other = pool[:50] * 1.3 + 0.1
     inputs = (other - pool.mean(0)) / pool.std(0)
     scores = (inputs - dictionary.centre) @ dictionary.encoder.T + dictionary.bias
@@ -235,7 +236,7 @@ class Touch:
 def test_newer_damaged_and_pickled_files_are_refused(tmp_path):
     saved, path, marker = dict(np.load(FORMAT_1)), tmp_path / "d.npz", tmp_path / "ran"
     for change, message in [
-        ({"format": 2}, "in format 2.*Upgrade"),
+        ({"format": 3}, "in format 3.*Upgrade"),
         ({"bias": np.zeros(5)}, "its bias has the wrong shape"),
         ({"bias": np.array([Touch(marker)])}, "not a dictionary"),
     ]:
@@ -258,3 +259,61 @@ def test_the_activity_filter_counts_sites_not_rows(seed):
     kept = active_atoms(codes)
     assert list(kept) == [j for j in range(30) if np.count_nonzero(dense[:, j]) >= 5]
     np.testing.assert_array_equal(codes_frame(codes, kept)[f"atom_{kept[-1]}"], dense[:, kept[-1]])
+
+
+def test_whitening_evens_out_strong_directions_without_raising_faint_noise():
+    random = np.random.default_rng(0)
+    spreads = np.r_[10, 8, 6, 4, np.full(36, 0.1)]
+    pool = random.normal(size=(4000, 40)) * spreads
+    scaled = train_sae(pool, **SMALL, standardise=False).scaled(pool).std(axis=0)
+    assert scaled[0] / scaled[3] < 1.25 and scaled[4:].max() / scaled[0] < 0.05
+
+
+def test_sparse_embeddings_give_the_dense_ones_dictionary(pool, tmp_path):
+    counts = sparse.csr_array(pool.clip(0))
+    sparse.save_npz(tmp_path / "counts.npz", counts)
+    dense = train_sae(counts.toarray(), **SMALL, standardise=False)
+    for source in (counts.tocoo(), tmp_path / "counts.npz"):
+        assert (train_sae(source, **SMALL).encode(source) != dense.encode(counts)).nnz == 0
+
+
+def test_very_wide_embeddings_are_cut_to_their_leading_directions(monkeypatch):
+    for module in ("scaling", "training"):
+        monkeypatch.setattr(f"grovr.represent.{module}.WIDEST", 100)
+        monkeypatch.setattr(f"grovr.represent.{module}.KEPT", 12)
+    strengths, wide = planted(2000, concepts=8, dimensions=300, active=1)
+    learned = train_sae(wide, atoms=12, k=3, steps=400)
+    codes = learned.encode(wide).toarray()
+    assert learned.decoder.shape == (12, 12) and learned.dimensions == 300
+    assert np.corrcoef(strengths.T, codes[:, codes.any(0)].T)[:8, 8:].max(axis=1).mean() > 0.85
+
+
+def test_torch_encodes_as_numpy_does(dictionary, pool):
+    through_torch = dictionary.encode(pool, device="cpu").toarray()
+    np.testing.assert_allclose(through_torch, dictionary.encode(pool).toarray(), rtol=1e-6)
+
+
+def test_a_pool_kept_on_the_device_trains_the_same_dictionary(dictionary, pool, monkeypatch):
+    monkeypatch.setattr("grovr.represent.batches.room", lambda device: 10**9)
+    np.testing.assert_allclose(train_sae(pool, **SMALL).encoder, dictionary.encoder, atol=1e-4)
+
+
+def test_a_training_step_reads_nothing_back_from_the_device():
+    class Waits(TorchDispatchMode):
+        count = 0
+
+        def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+            names = ("nonzero", "_local_scalar_dense", "masked_select", "unique")
+            masks = [i for a in args if isinstance(a, list) for i in a if torch.is_tensor(i)]
+            masked = any(i.dtype == torch.bool for i in masks)
+            self.count += masked or any(name in str(operation) for name in names)
+            return operation(*args, **kwargs or {})
+
+    trainer = Trainer(Autoencoder(torch.randn(64, 8), 2), steps=100, batch_size=16)
+    trainer.dead = torch.arange(5)
+    with Waits() as waits:
+        for _ in range(49):
+            trainer.step(torch.randn(16, 8))
+        assert waits.count == 0
+        trainer.step(torch.randn(16, 8))  # The dead atoms are listed anew every 50 steps here.
+        assert waits.count == 1

@@ -17,7 +17,8 @@ class Autoencoder:
     The loss is the mean squared residual, plus REVIVAL_WEIGHT times what is left of that
     residual once the dead atoms have fitted it (Gao et al. 2024). A row uses k atoms, so
     decoding and every gradient are sums over k rows of a matrix. Autograd would make them
-    dense products, which is why the gradients are written out.
+    dense products, which is why the gradients are written out. No shape depends on the data, so
+    a step never waits for a GPU to answer.
     """
 
     def __init__(self, directions: Tensor, k: int) -> None:
@@ -31,11 +32,13 @@ class Autoencoder:
         self.parameters = [self.encoder, self.bias, self.decoder, self.centre]
 
     def backward(self, rows: Tensor, dead: Tensor) -> tuple[Tensor, Tensor]:
-        """Set every gradient. Return the mean squared residual and the atoms that fired."""
+        """Set every gradient. Return the mean squared residual and how often each atom fired."""
         inputs = rows - self.centre
         scores = torch.addmm(self.bias, inputs, self.encoder.T)
         values, atoms = scores.topk(self.k, sorted=False)
-        fired = atoms[values > 0]
+        fired = torch.zeros_like(self.bias).index_add_(
+            0, atoms.flatten(), values.relu().sign().flatten()
+        )
         residual, pull, push = self._fit(inputs, atoms, values, 1.0)
         centre_gradient = pull.sum(0)
         pulled = _row_numbers(atoms)
@@ -51,9 +54,8 @@ class Autoencoder:
             pull, push = torch.cat([pull, spare_pull]), torch.cat([push, spare_push])
 
         # Sorted by atom, each row of a gradient is one weighted sum of rows of the batch.
-        active = (values > 0).nonzero()[:, 0]
-        atoms, order = atoms[active].sort(stable=True)
-        order = active[order]
+        values, push = values.relu(), push * (values > 0)
+        atoms, order = atoms.sort(stable=True)
         starts = torch.searchsorted(atoms, torch.arange(len(self.bias), device=atoms.device))
         self.decoder.grad = _sum_rows(pull, pulled[order], values[order], starts)
         self.encoder.grad = _sum_rows(inputs, source[order], push[order], starts)
@@ -101,18 +103,21 @@ class Trainer:
         self.learning_rate = learning_rate or 0.04 / math.sqrt(dimensions)
         self.patience = math.ceil(PATIENCE * atoms / model.k / batch_size)
         self.last_fired = torch.zeros_like(model.bias, dtype=torch.int64)
+        self.dead = self.last_fired[:0]
         # Gradients of a mean over a wide batch are small enough for Adam's usual eps to matter.
         self.optimiser = torch.optim.Adam(model.parameters, eps=1e-10, fused=True)
 
-    def step(self, rows: Tensor) -> float:
-        """Learn from one batch, and return its mean squared residual."""
+    def step(self, rows: Tensor) -> Tensor:
+        """Learn from one batch, and return its mean squared residual, still on the device."""
         self.done += 1
         warm_up = self.done / (0.025 * self.steps)
         decay = (self.steps + 1 - self.done) / (0.3 * self.steps)
         self.optimiser.param_groups[0]["lr"] = self.learning_rate * min(1, warm_up, decay)
-        dead = (self.done - self.last_fired > self.patience).nonzero()[:, 0]
-        loss, fired = self.model.backward(rows, dead)
-        self.last_fired[fired] = self.done
+        # Listing the dead atoms waits for the device, and the list changes slowly.
+        if self.done % math.ceil(self.patience / 8) == 0:
+            self.dead = (self.done - self.last_fired > self.patience).nonzero()[:, 0]
+        loss, fired = self.model.backward(rows, self.dead)
+        self.last_fired.masked_fill_(fired > 0, self.done)
         self.optimiser.step()
         self.model.normalise()
-        return float(loss)
+        return loss

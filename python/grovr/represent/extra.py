@@ -36,3 +36,9 @@ def choose_device(device: str | None) -> "torch.device":
             f"Device {device!r} is not available. Use 'cpu', or leave it out to take a GPU "
             "when there is one."
         ) from None
+
+
+def encoding_device(device: str | None) -> str | None:
+    """The device if it is a CUDA one. Codes need double precision, and NumPy serves the rest."""
+    place = choose_device(device)
+    return str(place) if place.type == "cuda" else None

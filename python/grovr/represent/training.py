@@ -2,25 +2,24 @@
 
 import math
 import warnings
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 
-from grovr.core.arrays import Ints
 from grovr.core.checks import check_number
 from grovr.core.errors import GrovrWarning, InputError, LimitError
 from grovr.core.files import plain
 from grovr.core.seeds import generator
 from grovr.display.progress import progress
 from grovr.represent.dictionary import Dictionary, Weights
-from grovr.represent.extra import choose_device, needs_extra
-from grovr.represent.vectors import Embeddings, Singles, read_embeddings
+from grovr.represent.extra import choose_device, encoding_device, needs_extra
+from grovr.represent.scaling import KEPT, WIDEST, fit_scaling
+from grovr.represent.vectors import read_embeddings
 
 MIN_STEPS, PASSES = 2000, 5
 MAX_WEIGHTS = 2**28  # With gradients and Adam's state, 8 GB.
-# A column that barely varies is rounding error, which standardising would blow up.
-SMALLEST_SCALE = 0.01
+REPORT_EVERY = 100
 
 
 def train_sae(
@@ -32,7 +31,8 @@ def train_sae(
     steps: int | None = None,
     batch_size: int = 256,
     learning_rate: float | None = None,
-    standardise: bool = True,
+    standardise: bool | None = None,
+    whiten: bool = True,
     refit: bool = True,
     device: str | None = None,
 ) -> Dictionary:
@@ -41,7 +41,10 @@ def train_sae(
     embeddings: the training pool, as anything that `read_embeddings` takes. It sees no outcome.
     steps: Adam steps. By default five passes over the pool, and at least 2,000.
     learning_rate: by default 0.04 / sqrt(dimensions), with a warm-up and a final decay.
-    standardise: whether each column gets unit variance, or all share one scale.
+    standardise: whether each column gets unit variance, or all share one scale. By default each
+        does, unless the embeddings are sparse.
+    whiten: whether the strongest directions are then evened out. Atoms follow concepts more closely
+        and vary less with the seed. The paper does not do this.
     refit: whether codes hold least-squares values for the atoms that the encoder picks. They
         follow concepts more closely than the encoder's own values, which the paper uses.
     device: by default a GPU when there is one. On a CPU, one seed gives one dictionary.
@@ -58,60 +61,47 @@ def train_sae(
         import torch
 
         from grovr.represent.autoencoder import Autoencoder, Trainer
+        from grovr.represent.batches import shuffled_batches
 
     pool = read_embeddings(embeddings)
     dimensions = pool.values.shape[1]
+    dimensions = KEPT if whiten and dimensions > WIDEST else dimensions
     if atoms * dimensions > MAX_WEIGHTS:
         raise LimitError(
             f"{atoms:,} atoms in {dimensions:,} dimensions are past the limit of {MAX_WEIGHTS:,} "
             f"weights. Use at most {MAX_WEIGHTS // dimensions:,} atoms."
         )
-    mean, scale = _standardisation(pool, by_column=standardise)
+    random, place = generator(seed, "dictionary"), choose_device(device)
+    standardise = not issparse(pool.values) if standardise is None else standardise
+    scaling = fit_scaling(pool, by_column=standardise, whiten=whiten)
     _warn_if_unconstrained(len(pool), dimensions, atoms, k)
     batch_size = min(batch_size, len(pool))
     steps = steps or max(MIN_STEPS, math.ceil(PASSES * len(pool) / batch_size))
 
-    random, place = generator(seed, "dictionary"), choose_device(device)
     directions = random.standard_normal((atoms, dimensions), dtype=np.float32)
     model = Autoencoder(torch.from_numpy(directions).to(place), k)
     trainer = Trainer(model, steps=steps, batch_size=batch_size, learning_rate=learning_rate)
-    batches = _shuffled_batches(len(pool), batch_size, random)
-    with progress("Training the dictionary", steps) as advance:
-        for _ in range(steps):
-            rows = (pool.rows(next(batches)) - mean) / scale
-            loss = trainer.step(torch.from_numpy(rows).to(place))
-            if not math.isfinite(loss):
-                raise InputError("Training diverged. Lower learning_rate.")
-            advance(f"unexplained {loss:.3f}")
+    batches = shuffled_batches(pool, scaling, batch_size, random, place)
+    with progress("Training the dictionary", math.ceil(steps / REPORT_EVERY)) as advance:
+        for step in range(1, steps + 1):
+            loss = trainer.step(next(batches))
+            if step % REPORT_EVERY == 0 or step == steps:  # Reading it waits for the device.
+                if not math.isfinite(unexplained := float(loss)):
+                    raise InputError("Training diverged. Lower learning_rate.")
+                advance(f"unexplained {unexplained:.3f}")
 
     learned = [parameter.cpu().numpy() for parameter in model.parameters]
-    weights = Weights(int(k), bool(refit), pool.columns, mean, scale, *learned)
+    weights = Weights(*vars(scaling).values(), int(k), bool(refit), pool.columns, *learned)
     settings = {
         "seed": seed,
         "steps": steps,
         "batch_size": batch_size,
         "learning_rate": trainer.learning_rate,
         "standardise": standardise,
+        "whiten": whiten,
     }
-    return Dictionary(**vars(weights), settings=plain(settings), fit=weights.evaluate(pool))
-
-
-def _standardisation(pool: Embeddings, *, by_column: bool) -> tuple[Singles, Singles]:
-    origin = pool.rows(slice(1))[0].astype(np.float64)  # Keeps large means from cancelling.
-    total, squares = np.zeros_like(origin), np.zeros_like(origin)
-    for block in pool.blocks():
-        shifted = block - origin
-        total += shifted.sum(axis=0)
-        squares += np.square(shifted).sum(axis=0)
-    variance = (squares / len(pool) - np.square(total / len(pool))).clip(0)
-    if not variance.any():
-        raise InputError("Every embedding in the pool is the same, so there is nothing to learn.")
-    if by_column:
-        floor = SMALLEST_SCALE * np.sqrt(np.median(variance[variance > 0]))
-        scale = np.sqrt(variance).clip(floor)
-    else:
-        scale = np.full_like(variance, np.sqrt(variance.mean()))
-    return (origin + total / len(pool)).astype(np.float32), scale.astype(np.float32)
+    fit = weights.evaluate(pool, device=encoding_device(device))
+    return Dictionary(**vars(weights), settings=plain(settings), fit=fit)
 
 
 def _warn_if_unconstrained(rows: int, dimensions: int, atoms: int, k: int) -> None:
@@ -129,10 +119,3 @@ def _warn_if_unconstrained(rows: int, dimensions: int, atoms: int, k: int) -> No
             GrovrWarning,
             stacklevel=3,
         )
-
-
-def _shuffled_batches(rows: int, size: int, random: np.random.Generator) -> Iterator[Ints]:
-    while True:
-        order = random.permutation(rows)
-        for start in range(0, rows - size + 1, size):
-            yield np.sort(order[start : start + size])  # In order, for rows on disk.

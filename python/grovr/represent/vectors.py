@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy import sparse
 
 from grovr.core.arrays import Ints
 from grovr.core.columns import find, listing, matches, select
@@ -18,30 +19,31 @@ from grovr.core.errors import InputError
 from grovr.data.inputs import as_frame
 from grovr.data.read import read_table
 from grovr.io.values import to_floats
+from grovr.modifiers.archive import load_candidates
 from grovr.modifiers.ids import locate
 
 type Singles = NDArray[np.float32]
 
-BLOCK_ROWS = 2048
+BLOCK_ROWS, BLOCK_CELLS = 2048, 2**23
 
 
 @dataclass(frozen=True, eq=False)
 class Embeddings:
     """A row of `values` for each observation. Arrays have neither `ids` nor `columns`."""
 
-    values: NDArray[Any]
+    values: NDArray[Any] | sparse.csr_array
     ids: pd.Index | None = None
     columns: tuple[str, ...] | None = None
 
     def __post_init__(self) -> None:
-        if self.values.ndim != 2 or self.values.dtype.kind not in "biuf" or not self.values.size:
+        if self.values.ndim != 2 or self.values.dtype.kind not in "biuf" or 0 in self.values.shape:
             raise InputError(
                 "Embeddings must be numbers, with a row for each observation and a column for "
                 f"each dimension; got shape {self.values.shape} of {self.values.dtype}."
             )
 
     def __len__(self) -> int:
-        return len(self.values)
+        return int(self.values.shape[0])
 
     @property
     def index(self) -> pd.Index:
@@ -49,12 +51,14 @@ class Embeddings:
         return pd.RangeIndex(len(self), name="id") if self.ids is None else self.ids
 
     def rows(self, positions: Ints | slice) -> Singles:
-        return np.asarray(self.values[positions], dtype=np.float32)
+        rows = self.values[positions]
+        return np.asarray(rows.toarray() if sparse.issparse(rows) else rows, np.float32, order="C")
 
     def blocks(self) -> Iterator[Singles]:
         """Every row, a block at a time, checked to be finite."""
-        for start in range(0, len(self), BLOCK_ROWS):
-            span = slice(start, start + BLOCK_ROWS)
+        step = min(BLOCK_ROWS, BLOCK_CELLS // self.values.shape[1] + 1)
+        for start in range(0, len(self), step):
+            span = slice(start, start + step)
             block = self.rows(span)
             if not (finite := np.isfinite(block).all(axis=1)).all():
                 raise InputError(
@@ -66,7 +70,7 @@ class Embeddings:
     def select(self, keys: Iterable[object]) -> "Embeddings":
         """The rows with these ids, in this order and under these spellings."""
         ids = pd.Index(list(keys))
-        return Embeddings(self.rows(locate(ids, self.index, "embedding")), ids, self.columns)
+        return Embeddings(self.values[locate(ids, self.index, "embedding")], ids, self.columns)
 
 
 def read_embeddings(
@@ -76,7 +80,7 @@ def read_embeddings(
     columns: Sequence[str] = (),
     read: Callable[..., pd.DataFrame] | None = None,
 ) -> Embeddings:
-    """Embeddings from an array, a table, a file, or an iterator over batches of rows.
+    """Embeddings from an array, sparse matrix, table or file, or an iterator over batches of rows.
 
     A .npy file is mapped, not read. Parquet files and iterators pass through a temporary file a
     batch at a time, so all three may be larger than memory. Other files go to `read`, which is
@@ -90,6 +94,8 @@ def read_embeddings(
         return source
     if isinstance(source, np.ndarray | list) or hasattr(source, "detach"):
         return Embeddings(as_array(source))
+    if sparse.issparse(source):
+        return Embeddings(sparse.csr_array(source))
     if isinstance(source, Iterator):
         return _spool(map(_as_table, source), id_column, columns)
     if isinstance(source, str | os.PathLike):
@@ -98,6 +104,9 @@ def read_embeddings(
             raise InputError(f"There is no file of embeddings at '{path}'.")
         if path.suffix.lower() == ".npy":
             return Embeddings(_map_array(path))
+        if path.suffix.lower() == ".npz":
+            stored = load_candidates(path)
+            return Embeddings(stored.values, None if stored.ids is None else pd.Index(stored.ids))
         if path.suffix.lower() in (".parquet", ".pq"):
             return _spool(_parquet_batches(path), id_column, columns)
         wanted = [*columns, id_column] if columns and id_column else None
@@ -213,7 +222,7 @@ def _spool(
     with tempfile.TemporaryFile() as file:
         for frame in chain([first], (frame for frame in frames if len(frame))):
             part = layout.split(frame)
-            file.write(part.values.tobytes())
+            file.write(part.rows(slice(None)).tobytes())
             ids.append(part.index)
             widths |= {(frame.shape[1], part.values.shape[1])}
         if len(widths) > 1:
