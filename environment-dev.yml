@@ -33,4 +33,4 @@ dependencies:
   - sentencepiece
   - sqlite>=3.45  # rasterio needs one, and an old build overwrites the library that Python uses
   - torchvision
-  - transformers
+  - transformers>=5

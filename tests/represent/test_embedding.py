@@ -1,5 +1,6 @@
 """The real loading code, on tiny models with random weights that are built and saved here."""
 
+import json
 import shutil
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 import torch
 import transformers as hf
 from PIL import Image
+from safetensors.torch import save_file
 
 from grovr import GrovrWarning, InputError
 from grovr.represent import Images, Texts, Tiles, embed, embed_batches, train_sae
@@ -63,7 +65,7 @@ def test_images_get_the_frozen_models_own_output_at_any_batch_size(vit, photos):
         embed(Images(PIXELS), folder, pooling="first"), tokens[:, 0], atol=1e-5
     )
     patches = embed_batches(Images(PIXELS), folder, pooling="tokens", batch_size=2)
-    assert train_sae(patches, atoms=4, k=1, steps=2).fit.rows == 5 * 5
+    assert train_sae(patches, atoms=4, k=1, steps=2).fit.rows == 5 * 4
 
 
 def test_a_hub_name_is_looked_up_in_the_hubs_cache(vit, tmp_path, monkeypatch):
@@ -190,3 +192,120 @@ def test_keys_find_files_with_or_without_zeros_and_endings(photos):
 def test_a_functions_faulty_output_is_refused(function, message):
     with pytest.raises(InputError, match=message):
         embed(Images(PIXELS), function, batch_size=2)
+
+
+def test_a_layer_can_be_chosen(tmp_path):
+    model = save(
+        tmp_path, hf.ViTModel(hf.ViTConfig(**VISION | {"num_hidden_layers": 2})), processor()
+    )
+    output = model(SCALED, output_hidden_states=True)
+    for layer, states in [
+        (1, output.hidden_states[1]),
+        (-2, output.hidden_states[1]),
+        (2, output[0]),
+    ]:
+        found = embed(Images(PIXELS), tmp_path, layer=layer)
+        np.testing.assert_allclose(found, states.mean(1), atol=1e-5)
+    with pytest.raises(InputError, match="layer"):
+        embed(Images(PIXELS), tmp_path, layer=3)
+
+
+def test_tokens_are_only_patches_and_words(tmp_path):
+    config = hf.Dinov2WithRegistersConfig(**VISION, num_register_tokens=3)
+    model = save(tmp_path / "dino", hf.Dinov2WithRegistersModel(config), processor())
+    found = embed(Images(PIXELS), tmp_path / "dino", pooling="tokens")
+    np.testing.assert_allclose(found, model(SCALED)[0][:, 4:].flatten(0, 1), atol=1e-5)
+
+    unmasked = tokenizer()
+    unmasked.init_kwargs["model_input_names"] = unmasked.model_input_names = ["input_ids"]
+    config = hf.SiglipConfig(text_config=TEXT, vision_config=VISION)
+    model = save(tmp_path / "siglip", hf.SiglipModel(config), processor(), unmasked)
+    padded = unmasked(SENTENCES[2], padding="max_length", max_length=8, return_tensors="pt")
+    found = embed(Texts(SENTENCES), tmp_path / "siglip", pooling="tokens")
+    assert len(found) == 7
+    np.testing.assert_allclose(found[5:], model.text_model(**padded)[0][0, 1:3], atol=1e-5)
+    with pytest.raises(InputError, match="only a corner"):
+        embed(Images(PIXELS), tmp_path / "siglip", pooling="first")
+
+
+def test_a_first_token_that_sees_no_text_is_refused_and_the_last_is_offered(tmp_path):
+    config = hf.GPT2Config(vocab_size=len(WORDS), n_embd=8, n_layer=1, n_head=2, n_positions=8)
+    words = tokenizer()
+    words.init_kwargs["model_input_names"] = ["input_ids", "attention_mask"]
+    model = save(tmp_path, hf.GPT2Model(config), words)
+    with pytest.raises(InputError, match="does not see the rest"):
+        embed(Texts(SENTENCES), tmp_path, pooling="first")
+    alone = [model(words(s, return_tensors="pt")["input_ids"])[0][0, -1] for s in SENTENCES]
+    found = embed(Texts(SENTENCES), tmp_path, pooling="last")
+    np.testing.assert_allclose(found, torch.stack(alone), atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", [hf.T5EncoderModel, hf.T5ForConditionalGeneration])
+def test_t5_is_read_by_its_encoder(tmp_path, kind):
+    config = hf.T5Config(
+        vocab_size=len(WORDS), d_model=8, d_kv=4, d_ff=8, num_layers=1, num_heads=2
+    )
+    model = save(tmp_path, kind(config), tokenizer())
+    ids = tokenizer()(SENTENCES[2], return_tensors="pt")["input_ids"]
+    found = embed(Texts(SENTENCES), tmp_path)
+    np.testing.assert_allclose(found[2:], model.encoder(ids)[0].mean(1), atol=1e-5)
+
+
+def declare(folder, *steps):
+    modules = []
+    for path, kind, config in steps:
+        modules.append({"path": path, "type": f"sentence_transformers.models.{kind}"})
+        if config:
+            (folder / path).mkdir(exist_ok=True)
+            (folder / path / "config.json").write_text(json.dumps(config))
+    (folder / "modules.json").write_text(json.dumps(modules))
+
+
+def test_a_sentence_model_gives_the_embedding_that_it_declares(tmp_path):
+    model = save(
+        tmp_path, hf.BertModel(hf.BertConfig(**TEXT), add_pooling_layer=False), tokenizer()
+    )
+    steps = [
+        ("", "Transformer", None),
+        ("1_Pooling", "Pooling", {"pooling_mode_cls_token": True, "pooling_mode_max_tokens": True}),
+        ("2_Dense", "Dense", {"activation_function": "torch.nn.modules.activation.Tanh"}),
+        ("3_Normalize", "Normalize", None),
+    ]
+    declare(tmp_path, *steps)
+    weight = torch.randn(3, 16) / 4
+    save_file({"linear.weight": weight}, tmp_path / "2_Dense" / "model.safetensors")
+    states = model(**tokenizer()(SENTENCES[0], return_tensors="pt"))[0][0]
+    expected = torch.tanh(weight @ torch.cat([states[0], states.amax(0)]))
+    found = embed(Texts(SENTENCES), tmp_path).iloc[0]
+    np.testing.assert_allclose(found, expected / expected.norm(), atol=1e-5)
+    declare(tmp_path, *steps, ("4", "LSTM", None))
+    with pytest.raises(InputError, match="LSTM step that grovr cannot run"):
+        embed(Texts(SENTENCES), tmp_path)
+    assert embed(Texts(SENTENCES), tmp_path, pooling="mean").shape == (3, 8)
+
+
+def test_a_table_of_token_vectors_is_averaged(tmp_path):
+    table = torch.randn(len(WORDS), 4)
+    save_file({"embedding.weight": table}, tmp_path / "weights.safetensors")
+    tokenizer().backend_tokenizer.save(str(tmp_path / "tokenizer.json"))
+    found = embed(Texts(["far market", "", "dry"]), tmp_path)
+    np.testing.assert_allclose(found, [table[8:].mean(0), [0] * 4, table[5]], atol=1e-6)
+
+
+def test_a_pillow_image_is_turned_upright_too(tmp_path):
+    turned = Image.Exif()
+    turned[0x0112] = 6
+    Image.fromarray(PIXELS[0]).save(tmp_path / "a.png", exif=turned)
+    with Image.open(tmp_path / "a.png") as opened:
+        np.testing.assert_array_equal(next(Images([opened]).read()), np.rot90(PIXELS[0], -1))
+
+
+def test_16_bit_colour_gets_one_white_level_for_all(tmp_path):
+    for name, gain in {"bright": 16, "dim": 8}.items():
+        bands = np.moveaxis(PIXELS[0].astype(np.uint16) * gain, 2, 0)
+        write_tile(tmp_path / f"{name}.tif", bands, photometric="RGB")
+    with pytest.warns(GrovrWarning, match="4,095 is taken as white"):
+        bright, dim = map(np.asarray, Images(tmp_path).read())
+    np.testing.assert_allclose(bright, PIXELS[0], atol=1)
+    np.testing.assert_allclose(dim, PIXELS[0] / 2, atol=1)
+    np.testing.assert_array_equal(list(Images(tmp_path, white=8 * 255).read())[1], PIXELS[0])

@@ -68,11 +68,60 @@ def test_the_request_holds_both_groups_and_no_ids(server, pictures):
     assert [colours(Image.open(io.BytesIO(base64.b64decode(s)))) for s in sent] == [{RED}, {BLUE}]
 
 
-def test_texts_are_sent_most_activating_first(server):
+def test_each_text_is_sent_under_its_group(server):
     texts = Texts(["dry"] * 35 + ["flooded"] * 5, ids=IDS)
     Labeller(server.url, "m").label(exhibit(texts, ACTIVATION))
-    first, second = server.requests[0]["body"].split("Second group:")
-    assert (first.count("flooded"), second.count("dry"), second.count("flooded")) == (5, 12, 0)
+    lines = json.loads(server.requests[0]["body"])["messages"][0]["content"].splitlines()
+    assert (lines.count('First group: "flooded"'), lines.count('Second group: "dry"')) == (5, 12)
+
+
+def test_a_short_context_sees_the_instructions_both_groups_and_the_labels_taken(server):
+    texts = Texts(["dry " * 999] * 35 + ["flooded " * 999] * 5, ids=IDS)
+    Labeller(server.url, "m").label(exhibit(texts, ACTIVATION), taken=["rivers"])
+    ending = json.loads(server.requests[0]["body"])["messages"][0]["content"][-2000:]
+    for needed in ('First group: "flooded', 'Second group: "dry', '["rivers"]', "Above are two"):
+        assert needed in ending
+
+
+def failure(status, message):
+    return status, {}, json.dumps({"error": {"message": message}})
+
+
+def ended(reason, **message):
+    return 200, {}, json.dumps({"choices": [{"finish_reason": reason, "message": message}]})
+
+
+@pytest.mark.parametrize(
+    ("reply", "reason"),
+    [
+        (failure(500, "image input is not supported"), "image input is not supported"),
+        (failure(429, "You exceeded your current quota"), "exceeded your current quota"),
+        (failure(403, "This model is not on your plan"), "not on your plan"),
+        (failure(200, "Unsupported model"), "Unsupported model"),
+        (ended("stop", content=None, refusal="These are faces."), "declined.*These are faces"),
+        (completion("I cannot help."), "declined.*I cannot help"),
+        (ended("length", content='{"label": "cut sho'), "cut off"),
+    ],
+)
+def test_what_no_retry_can_mend_fails_at_once_with_the_reason(server, pictures, reply, reason):
+    server.replies = [reply]
+    with pytest.raises(LabelError, match=reason):
+        Labeller(server.url, "m").label(pictures)
+    assert len(server.requests) == 1
+
+
+def test_the_last_retry_gives_the_servers_reason(server, pictures, waits):
+    server.replies = [failure(503, "Loading model")] * 2
+    with pytest.raises(LabelError, match=r"2 tries.*Loading model"):
+        Labeller(server.url, "m", retries=1).label(pictures)
+
+
+def test_any_function_can_label(pictures):
+    label = labels.label_with(lambda shown: f"{len(shown.most)}\nred", pictures)
+    assert (label.label, label.source) == ("5 red", "model-labelled")
+    for broken in (lambda shown: None, lambda shown: 1 / 0):
+        with pytest.raises(LabelError, match="The labeller <lambda>"):
+            labels.label_with(broken, pictures)
 
 
 def test_rate_limits_time_outs_and_failures_are_retried(server, pictures, waits):
@@ -87,7 +136,7 @@ def test_rate_limits_time_outs_and_failures_are_retried(server, pictures, waits)
         (200, {}, "<html>Gateway</html>"),
         (200, {}, '{"choices": []}'),
         completion(None),
-        completion("I cannot help."),
+        completion("A red patch."),
         completion('{"label": "cut sho'),
         completion(json.dumps(ANSWER | {"label": ["a"]})),
         completion(json.dumps(ANSWER | {"confidence": "sure"})),

@@ -22,7 +22,7 @@ from grovr.represent.vectors import as_array
 
 type Model = str | os.PathLike[str] | Callable[[list[Any]], Any]
 
-POOLINGS = ("mean", "first", "model", "tokens")
+POOLINGS = ("mean", "first", "last", "model", "tokens")
 GROUP_ROWS = 8192
 
 
@@ -30,23 +30,26 @@ def embed(
     observations: Observations,
     model: Model,
     *,
-    pooling: str = "mean",
+    pooling: str | None = None,
+    layer: int | None = None,
     batch_size: int = 32,
     device: str | None = None,
 ) -> pd.DataFrame:
     """One embedding for each observation, as float32 columns e0, e1, … indexed by id.
 
     observations: `Images`, `Tiles` or `Texts`.
-    model: a transformers model's hub name or folder, or a function. The function takes a list of
-        RGB Pillow images, of texts, or of reflectance arrays (bands, height, width) whose gaps
-        hold the band's mean, and returns an array or tensor with a row for each.
-    pooling: how a transformers model's last layer becomes one vector: the "mean" of its tokens,
-        the "first" token, or the "model"'s own pooled output. "tokens" keeps a row for every
-        patch or word, with no ids, to train a dictionary on.
-    device: where a transformers model runs. By default a GPU when there is one.
+    model: the hub name or folder of a transformers or sentence-transformers model, a folder of
+        Prithvi-EO's or WordLlama's weights, or a function. The function takes a list of RGB Pillow
+        images, of texts, or of reflectance arrays (bands, height, width) whose gaps hold the
+        band's mean, and returns an array or tensor with a row for each.
+    pooling: how a layer becomes one vector: the "mean" of its tokens, the "first" or "last" token,
+        or the "model"'s own pooled output. By default a sentence model's own, and else the mean.
+        "tokens" keeps a row for every patch or word, with no ids, to train a dictionary on.
+    layer: the block whose output is pooled, from 1, or from -1 for the last, which is the default.
+    device: where the model runs. By default a GPU when there is one.
     """
     batches = embed_batches(
-        observations, model, pooling=pooling, batch_size=batch_size, device=device
+        observations, model, pooling=pooling, layer=layer, batch_size=batch_size, device=device
     )
     return pd.concat(batches, ignore_index=pooling == "tokens")
 
@@ -55,7 +58,8 @@ def embed_batches(
     observations: Observations,
     model: Model,
     *,
-    pooling: str = "mean",
+    pooling: str | None = None,
+    layer: int | None = None,
     batch_size: int = 32,
     device: str | None = None,
 ) -> Iterator[pd.DataFrame]:
@@ -65,13 +69,15 @@ def embed_batches(
             "Say what the observations are: Images(folder), Tiles(folder, sensor=...) or "
             f"Texts(column). Got {type(observations).__name__}."
         )
-    check_choice("pooling", pooling, POOLINGS if not callable(model) else POOLINGS[:1])
+    check_choice("pooling", pooling or "mean", POOLINGS[:1] if callable(model) else POOLINGS)
+    if callable(model) and layer is not None:
+        raise InputError("layer= is for a pretrained model. A function chooses its own.")
     check_number("batch_size", batch_size, 1, whole=True)
     if not callable(model):
         with needs_extra("Running a pretrained model"):
-            from grovr.represent.pretrained import Pretrained
+            from grovr.represent.loading import load_model
 
-        model = Pretrained(model, observations, pooling, device)
+        model = load_model(os.fspath(model), observations, pooling, layer, device)
     observations.check()
     names = observations.ids
     if names.name is not None or names.dtype.kind not in "iu":  # Else they only number the rows.

@@ -2,7 +2,7 @@
 
 import base64
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from io import BytesIO
 from typing import TYPE_CHECKING, Any
@@ -19,6 +19,7 @@ from grovr.core.seeds import generator
 from grovr.data.inputs import Rows
 from grovr.represent.extra import needs_extra
 from grovr.represent.observations import Observations
+from grovr.represent.tiles import Tiles
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 SHOWN, MAX_SHOWN = 12, 60
 CELL, GAP, HEADING, ACROSS = 144, 4, 28, 6
 TEXT_LENGTH = 1000
+FALSE_COLOUR = "False colour: plants are red, water is dark, and bare or built ground is blue."
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class Exhibit(Result):
     name: str
     most: tuple[Example, ...]
     least: tuple[Example, ...]
+    legend: str = ""
 
     @property
     def is_text(self) -> bool:
@@ -74,8 +77,8 @@ class Exhibit(Result):
         sheet = Image.new("RGB", (max(part.width for part in grids.values()), height), "white")
         top = 0
         for side, part in grids.items():
-            title = f"{self.name}: {side} active"
-            ImageDraw.Draw(sheet).text((GAP, top + 6), title, fill="black", font_size=17)
+            title = f"{self.name}: {side} active. {self.legend}".strip(" .")
+            ImageDraw.Draw(sheet).text((GAP, top + 6), title, fill="black", font_size=16)
             sheet.paste(part, (0, top + HEADING))
             top += HEADING + part.height
         return sheet
@@ -109,16 +112,19 @@ def exhibit(
     name: str | None = None,
     shown: int = SHOWN,
     seed: int = 1,
+    false_colour: bool = False,
 ) -> Exhibit:
     """The `shown` most and least activating observations of one atom.
 
     activations: the atom's code for each observation: a Series indexed by id, or one column of
         the codes in the observations' order.
+    false_colour: show tiles' near infrared, green and short-wave infrared as red, green and blue.
 
     Only active observations count as most activating. Ties are drawn at random, since most
     observations tie at zero and the first few may all come from one place.
     """
     check_number("shown", shown, 1, MAX_SHOWN, whole=True)
+    draw = drawing(observations, false_colour)
     if isinstance(activations, pd.Series):
         observations = observations.select(activations.index)
         name, activations = name or str(activations.name or "atom"), activations.to_numpy()
@@ -135,10 +141,18 @@ def exhibit(
 
     def examples(positions: Any) -> tuple[Example, ...]:
         chosen = observations.select(observations.ids[positions])
-        contents = [_shrink(chosen.example(loaded)) for loaded in chosen.read()]
+        contents = [_shrink(draw(loaded)) for loaded in chosen.read()]
         return tuple(map(Example, chosen.ids, values[positions].tolist(), contents))
 
-    return Exhibit(name, examples(most), examples(least))
+    return Exhibit(name, examples(most), examples(least), FALSE_COLOUR * false_colour)
+
+
+def drawing(observations: Observations | None, false_colour: bool) -> Callable[[Any], Any]:
+    if not false_colour and observations is not None:
+        return observations.example
+    if not isinstance(observations, Tiles):
+        raise InputError("false_colour= is for tiles, which have infrared bands.")
+    return observations.false_colour
 
 
 def _shrink(content: "Image | str") -> "Image | str":

@@ -4,20 +4,23 @@ import os
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from copy import copy
+from itertools import batched
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-import numpy as np
 import pandas as pd
 
 from grovr.core.arrays import VectorLike
+from grovr.core.checks import check_number
 from grovr.core.columns import listing
 from grovr.core.errors import GrovrWarning, InputError, InputTypeError
+from grovr.core.files import Json
 from grovr.data.inputs import as_series
 from grovr.display.progress import progress
 from grovr.modifiers.ids import PICTURE_ENDINGS, locate
-from grovr.represent.extra import needs_extra
+from grovr.represent.pictures import NOT_ON_A_MAP, read_picture, white_level
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -25,6 +28,7 @@ if TYPE_CHECKING:
 # What GIS tools, Windows and annotation tools leave beside pictures.
 SIDECARS = (".csv", ".db", ".ini", ".json", ".md", ".msk", ".ovr", ".prj", ".tfw", ".txt", ".xml")
 MOST_NAMED = 50
+READ_TOGETHER = 16
 
 
 class Observations(ABC):
@@ -62,6 +66,11 @@ class Observations(ABC):
     def _read(self, item: Any) -> Any:
         """What a model is given. Raises OSError or ValueError for what cannot be read."""
 
+    @property
+    def settings(self) -> Json:
+        """The options with which new observations are read as these were."""
+        return {}
+
     def example(self, loaded: Any) -> "Image | str":
         """One item of `read` as a person would look at it: a picture or a text."""
         return loaded  # type: ignore[no-any-return]
@@ -69,11 +78,9 @@ class Observations(ABC):
     def read(self) -> Iterator[Any]:
         """Each observation in turn. After a fault the rest are only checked, to name them all."""
         faults = []
-        for name, item in zip(self.ids, self._items, strict=True):
-            try:
-                loaded = self._read(item)
-            except (OSError, ValueError) as error:
-                faults.append(f"\n  {item if isinstance(item, Path) else name}: {error}")
+        for name, item, loaded in zip(self.ids, self._items, self._attempts(), strict=True):
+            if isinstance(loaded, Exception):
+                faults.append(f"\n  {item if isinstance(item, Path) else name}: {loaded}")
             if not faults:
                 yield loaded
         if faults:
@@ -82,6 +89,25 @@ class Observations(ABC):
                 f"{len(faults):,} of {len(self):,} {self.kind}s cannot be used. Mend or remove "
                 f"them:{''.join(faults[:MOST_NAMED])}{more}"
             )
+
+    def _attempts(self) -> Iterator[Any]:
+        """Each observation or its fault. Files are decoded side by side."""
+
+        def attempt(item: Any) -> Any:
+            try:
+                return self._read(item)
+            except (OSError, ValueError) as error:
+                return error
+
+        if not isinstance(self._items[0], Path):
+            yield from map(attempt, self._items)
+            return
+        with ThreadPoolExecutor() as threads:
+            for items in batched(self._items, READ_TOGETHER):
+                with warnings.catch_warnings():  # Not in the threads, where it is unsafe.
+                    warnings.filterwarnings("ignore", NOT_ON_A_MAP)
+                    loaded = list(threads.map(attempt, items))
+                yield from loaded
 
     def check(self) -> None:
         """Read everything once, so that a bad file stops a long run at its start."""
@@ -140,38 +166,26 @@ class Images(Observations):
     source: a folder, searched with its subfolders, where a file's id is its path without the
         ending; a list of paths, Pillow images or 8-bit arrays; one array of shape
         (images, height, width[, 3]); or a mapping from ids to any of these.
+    white: the value that is white in 16-bit pictures. By default 65,535, or less where the
+        pictures use only the bottom of that range.
     """
 
     kind = "image"
 
-    def __init__(self, source: Any, *, ids: VectorLike | None = None) -> None:
+    def __init__(
+        self, source: Any, *, ids: VectorLike | None = None, white: float | None = None
+    ) -> None:
         super().__init__(*list_files(source, ids, PICTURE_ENDINGS))
+        if white is not None:
+            check_number("white", white, 1)
+        self.white = white or white_level(self._items)
+
+    @property
+    def settings(self) -> Json:
+        return {"white": self.white}
 
     def _read(self, item: Any) -> "Image":
-        with needs_extra("Reading images"):
-            from PIL import Image, ImageOps
-
-        try:
-            if isinstance(item, Path):
-                with Image.open(item) as opened:
-                    image = ImageOps.exif_transpose(opened)
-            elif isinstance(item, Image.Image):
-                image = item
-            elif np.asarray(item).dtype == np.uint8 and np.ndim(item) in (2, 3):
-                image = Image.fromarray(np.asarray(item))
-            else:
-                raise ValueError("an array must be uint8, of shape (height, width[, 3])")
-        except (Image.DecompressionBombError, SyntaxError, TypeError) as error:
-            raise ValueError(error) from None
-        # Pillow would clip these to 255 and leave a white square.
-        if image.mode.startswith("I;16"):
-            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-        elif image.mode in ("I", "F"):
-            raise ValueError("its 32-bit values have no fixed range; read a GeoTIFF as a tile")
-        if image.has_transparency_data:
-            paper = Image.new("RGBA", image.size, "white")
-            image = Image.alpha_composite(paper, image.convert("RGBA"))
-        return image.convert("RGB")
+        return read_picture(item, self.white)
 
 
 class Texts(Observations):

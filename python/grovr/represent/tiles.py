@@ -1,7 +1,6 @@
 """Multi-band GeoTIFF tiles as surface reflectance."""
 
 import re
-import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,6 +10,7 @@ import numpy as np
 from grovr.core.arrays import Floats, VectorLike
 from grovr.core.checks import check_choice, check_number
 from grovr.core.errors import InputError
+from grovr.core.files import Json
 from grovr.represent.extra import needs_extra
 from grovr.represent.observations import Observations, list_files
 
@@ -23,11 +23,14 @@ SENSORS = {
     "landsat7": ((1, 2, 3, 4, 5, 7), (1, 2, 3, 4, 5, 7)),
     "landsat8": ((2, 3, 4, 5, 6, 7), (1, 2, 3, 4, 5, 6, 7)),
 }
-# USGS Collection 2, Level 2: unsigned 16-bit numbers, with 0 for no data.
-LANDSAT_SCALE, LANDSAT_OFFSET = 0.0000275, -0.2
+# USGS Collection 2's scale and offset at each level: unsigned 16-bit numbers, with 0 for no data.
+LEVELS = {1: (0.00002, -0.1), 2: (0.0000275, -0.2)}
+LEVEL_MARKS = {1: r"L1(TP|GT|GS)", 2: r"L2S[PR]|SR_?B\d"}
 # Clear water comes out a little below zero, and snow or cloud a little above one.
 PLAUSIBLE_REFLECTANCE = (-0.03, 1.6)
 WHITE_REFLECTANCE = 0.3
+# Each channel's band, and the reflectance at which it is full.
+FALSE_COLOUR = {"nir": 0.6, "green": 0.3, "swir1": 0.5}
 MAX_PIXELS = 25_000_000
 
 
@@ -41,6 +44,8 @@ class Tiles(Observations):
     bands: name → position in the file, from 1, for any other layout, in the order wanted.
     scale, offset: reflectance = value × scale + offset. By default the file's own, or else
         Collection 2's for a sensor's unsigned 16-bit files.
+    level: Collection 2's processing level: 2 for surface reflectance, or 1 for Landsat 8's at the
+        top of the atmosphere. By default what a file's name, tags or band descriptions say.
     nodata: a value that marks missing pixels, besides the file's own mask.
     """
 
@@ -56,7 +61,11 @@ class Tiles(Observations):
         scale: float | None = None,
         offset: float | None = None,
         nodata: float | None = None,
+        level: int | None = None,
     ) -> None:
+        check_choice("level", level, (None, *LEVELS))
+        if level is not None and (sensor is None or scale is not None):
+            raise InputError("level= chooses a sensor's scale: give sensor=, and no scale=.")
         check_choice("sensor", sensor, (None, *SENSORS))
         for name, position in (bands or {}).items():
             check_number(f"The position of band {name!r}", position, 1, whole=True)
@@ -68,31 +77,38 @@ class Tiles(Observations):
         self.band_names = tuple(name.lower() for name in bands or BANDS)
         self._positions = list(bands.values()) if bands else None
         self._sensor, self._scale, self._offset, self._nodata = sensor, scale, offset, nodata
+        self._level = level
+
+    @property
+    def settings(self) -> Json:
+        bands = self._positions and dict(zip(self.band_names, self._positions, strict=True))
+        values = {"scale": self._scale, "offset": self._offset, "nodata": self._nodata}
+        return {"sensor": self._sensor, "bands": bands, "level": self._level, **values}
 
     def _read(self, item: Path) -> Floats:
         with needs_extra("Reading GeoTIFF tiles"):
             import rasterio
 
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
-            # Naming the driver keeps GDAL from following a disguised VRT to other files.
-            with rasterio.open(item, driver="GTiff") as file:
-                if file.width * file.height > MAX_PIXELS:
-                    raise ValueError(f"it has over {MAX_PIXELS:,} pixels; cut it into tiles")
-                positions = self._find_bands(file.descriptions)
-                stored = file.read(positions, masked=True)
-                chosen = np.array(positions) - 1
-                scale, offset = np.array(file.scales)[chosen], np.array(file.offsets)[chosen]
+        # Naming the driver keeps GDAL from following a disguised VRT to other files.
+        with rasterio.open(item, driver="GTiff") as file:
+            if file.width * file.height > MAX_PIXELS:
+                raise ValueError(f"it has over {MAX_PIXELS:,} pixels; cut it into tiles")
+            positions = self._find_bands(file.descriptions)
+            stored = file.read(positions, masked=True)
+            chosen = np.array(positions) - 1
+            scale, offset = np.array(file.scales)[chosen], np.array(file.offsets)[chosen]
+            described = " ".join(filter(None, file.descriptions))
+            about = " ".join([item.name, described, *file.tags().values()])
 
         landsat = self._sensor is not None and stored.dtype == np.uint16
         if self._scale is not None:
             scale[:], offset[:] = self._scale, self._offset or 0.0
         elif landsat and (scale == 1).all():
-            scale[:], offset[:] = LANDSAT_SCALE, LANDSAT_OFFSET
+            scale[:], offset[:] = LEVELS[self._find_level(about, described, stored)]
         missing = np.ma.getmaskarray(stored) | ~np.isfinite(stored.data)
         if self._nodata is not None:
             missing |= stored.data == self._nodata
-        if np.allclose(offset, LANDSAT_OFFSET):
+        if any(np.allclose(offset, landsat) for _, landsat in LEVELS.values()):
             missing |= stored.data == 0
         # Exports often fill the margin with zeros and do not say so.
         missing = missing.any(axis=0) | (stored.data == 0).all(axis=0)
@@ -102,6 +118,28 @@ class Tiles(Observations):
         _check_scale(reflectance[:, ~missing])
         reflectance[:, missing] = np.nan
         return reflectance
+
+    def _find_level(self, about: str, descriptions: str, stored: Any) -> int:
+        marked = [level for level, mark in LEVEL_MARKS.items() if re.search(mark, about, re.I)]
+        if self._level is None and len(marked) != 1:
+            # USGS calls a band B4 at Level 1, and SR_B4 at Level 2.
+            if marked or re.search(r"\bB\d", descriptions, re.I) or self._is_hazy(stored):
+                raise ValueError(
+                    "it may be of Level 1, whose scale differs; give level=1 or level=2"
+                )
+            return 2
+        level = self._level or marked[0]
+        if level == 1 and self._sensor == "landsat7":
+            raise ValueError("Landsat 7's Level 1 has a scale for each scene and band; use Level 2")
+        return level
+
+    def _is_hazy(self, stored: Any) -> bool:
+        """Plants are greener than they are blue, unless the air's own light is left in."""
+        bands = dict(zip(self.band_names, stored.filled(0).astype(float), strict=True))
+        if not {"blue", "green", "red", "nir"} <= set(bands):
+            return False
+        plants = bands["nir"] > 1.5 * bands["red"]
+        return bool(plants.mean() > 0.05 and (bands["blue"] > bands["green"])[plants].mean() > 0.8)
 
     def _find_bands(self, descriptions: tuple[str | None, ...]) -> list[int]:
         count = len(descriptions)
@@ -127,16 +165,27 @@ class Tiles(Observations):
 
     def example(self, loaded: Floats) -> "Image":
         """True colour, on one fixed stretch so that tiles can be compared."""
-        with needs_extra("Drawing tiles"):
-            from PIL import Image
-
         colours = ("red", "green", "blue")
         if set(colours) <= set(self.band_names):
             shown = loaded[[self.band_names.index(colour) for colour in colours]]
         else:
             shown = loaded[:3] if len(loaded) >= 3 else loaded[[0, 0, 0]]
-        brightness = np.clip(np.nan_to_num(shown) / WHITE_REFLECTANCE, 0, 1) ** (1 / 1.6)
-        return Image.fromarray(np.moveaxis(np.rint(255 * brightness), 0, -1).astype(np.uint8))
+        return _picture(shown / WHITE_REFLECTANCE)
+
+    def false_colour(self, loaded: Floats) -> "Image":
+        """Near infrared as red and short-wave infrared as blue, which show plants and moisture."""
+        if not set(FALSE_COLOUR) <= set(self.band_names):
+            raise InputError(f"False colour needs the bands {', '.join(FALSE_COLOUR)}.")
+        bands = [loaded[self.band_names.index(name)] / full for name, full in FALSE_COLOUR.items()]
+        return _picture(np.stack(bands))
+
+
+def _picture(channels: Floats) -> "Image":
+    with needs_extra("Drawing tiles"):
+        from PIL import Image
+
+    brightness = np.clip(np.nan_to_num(channels), 0, 1) ** (1 / 1.6)
+    return Image.fromarray(np.moveaxis(np.rint(255 * brightness), 0, -1).astype(np.uint8))
 
 
 def _check_scale(pixels: Floats) -> None:
