@@ -62,7 +62,7 @@ class Dense(Autoencoder):
     def backward(self, rows, dead):
         for parameter in self.parameters:
             parameter.requires_grad_().grad = None
-        residual, atoms = dense_residual(self, rows)
+        residual = dense_residual(self, rows)[0]
         loss = residual.square().mean()
         loss.backward()
         for parameter in self.parameters:

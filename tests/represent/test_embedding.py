@@ -231,7 +231,10 @@ def test_tokens_are_only_patches_and_words(tmp_path):
 def test_a_first_token_that_sees_no_text_is_refused_and_the_last_is_offered(tmp_path):
     config = hf.GPT2Config(vocab_size=len(WORDS), n_embd=8, n_layer=1, n_head=2, n_positions=8)
     words = tokenizer()
-    words.init_kwargs["model_input_names"] = ["input_ids", "attention_mask"]
+    words.init_kwargs["model_input_names"] = words.model_input_names = [
+        "input_ids",
+        "attention_mask",
+    ]
     model = save(tmp_path, hf.GPT2Model(config), words)
     with pytest.raises(InputError, match="does not see the rest"):
         embed(Texts(SENTENCES), tmp_path, pooling="first")
