@@ -1,12 +1,16 @@
-"""Rebuilding a study's report from its results."""
+"""A study's report and tables, from its saved results."""
 
 import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from jinja2 import UndefinedError
 
 from grovr.core.errors import InputError
+from grovr.display.table import Table
 from grovr.report import write_report
+from grovr.report.paper import tables
 from grovr.study.folder import STUDY
 from grovr.study.ownership import (
     PAGE,
@@ -18,16 +22,32 @@ from grovr.study.ownership import (
 )
 
 
+def _results_file(study: Path) -> Path:
+    return study if study.is_file() else study / RESULTS
+
+
+@contextmanager
+def _whole(source: Path) -> Iterator[None]:
+    try:
+        yield
+    except (AttributeError, KeyError, TypeError, UndefinedError) as error:
+        raise InputError(f"'{source}' is not a whole grovr study: {error!r}.") from None
+
+
+def saved_tables(study: Path, names: Sequence[str]) -> dict[str, Table]:
+    """The formatted tables with these names, or all of them."""
+    with _whole(source := _results_file(study)):
+        return tables(STUDY.read(source), names)
+
+
 def rebuild_report(study: Path) -> Path:
     """Write the report beside a study's results, given them or their folder. Returns the page."""
-    source = study if study.is_file() else study / RESULTS
+    source = _results_file(study)
     results, folder = STUDY.read(source), source.parent
     refuse_others_files(folder, [PAGE], own_files(folder))
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as staged:
-        try:
+        with _whole(source):
             write_report(results, staged)
-        except (AttributeError, KeyError, TypeError, UndefinedError) as error:
-            raise InputError(f"'{source}' is not a whole grovr study: {error!r}.") from None
         fingerprint = manifest(folder).get("fingerprint")
         replace_files(Path(staged), folder, whole=False, fingerprint=fingerprint)
     return folder / PAGE

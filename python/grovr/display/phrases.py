@@ -39,6 +39,15 @@ def rough(value: float | None) -> str:
     return number(value, decimals(value) if value else 0)
 
 
+def money(amount: float | None) -> str:
+    """Whole units where the rest is nothing or next to it, and otherwise at least hundredths."""
+    if amount is None or not known(amount):
+        return ABSENT
+    whole = abs(amount) >= 100 or not amount or (abs(amount) >= 1 and round(amount, 2) % 1 == 0)
+    exact = abs(round(amount, 2) - amount) < 1e-6 * abs(amount)
+    return number(amount, 0 if whole else 2 if exact else max(2, decimals(amount)))
+
+
 def apart(value: float | None, places: int, *lines: float) -> str:
     """A number to `places`, or to as many more as keep it on its own side of each line."""
     if value is None or not known(value):
@@ -83,7 +92,7 @@ def p_value(p: float | None, *levels: float) -> str:
         return ABSENT
     if p < min(0.001, *levels, 1):
         return f"<{min(0.001, *levels, 1):.2g}"
-    return apart(p, 3 if p < 0.1 else 2, 0.05, *levels)
+    return ">0.99" if p >= 0.995 else apart(p, 3 if p < 0.1 else 2, 0.05, *levels)
 
 
 def precision(figure: Figure, scale: float = 1, null: float = 0) -> int | None:

@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from html import escape
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Self
 
 from grovr.core.errors import InputError
 from grovr.core.files import PathLike, write_atomically
+from grovr.display.cells import write_text
+from grovr.display.phrases import ABSENT
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,6 +45,14 @@ class Table:
     rows: Sequence[Sequence[str]]
     note: str = ""
     text: int = 1
+
+    @classmethod
+    def of_records(
+        cls, title: str, records: Sequence[dict[str, str]], note: str = "", text: int = 1
+    ) -> Self:
+        """From each row's cells by heading. A column with nothing in it is left out."""
+        header = [name for name in records[0] if {row[name] for row in records} - {"", ABSENT}]
+        return cls(title, header, [[row[name] for name in header] for row in records], note, text)
 
     @property
     def _grid(self) -> list[list[str]]:
@@ -154,14 +164,6 @@ def _latex(tables: dict[str, Table]) -> bytes:
     return "\n".join([needs, *(table.to_latex() for table in tables.values())]).encode()
 
 
-def write_text(sheet: Any, row: int, column: int, text: str, *style: Any) -> None:
-    """Write a cell with XlsxWriter, which would take "<r>…</r>" for its own XML."""
-    if text.startswith("<r>") and text.endswith("</r>"):
-        sheet.write_rich_string(row, column, text[0], text[1], text[2:], *style)
-    else:
-        sheet.write_string(row, column, text, *style)
-
-
 def _excel(tables: dict[str, Table]) -> bytes:
     from xlsxwriter import Workbook
 
@@ -222,7 +224,9 @@ def _word(tables: dict[str, Table]) -> bytes:
                 paragraph = cell.paragraphs[0]
                 # By id, as python-docx searches every style each time that one is named.
                 paragraph._p.style = styles["Words" if i < table.text else "Figures"]
-                paragraph.add_run(_line(text)).bold = len(row) == 1 or not position
+                run = paragraph.add_run(_line(text))
+                if len(row) == 1 or not position:
+                    run.bold = True
         document.add_paragraph(_line(table.note))._p.style = styles["Words"]
     document.save(dated := io.BytesIO())
     with zipfile.ZipFile(dated) as old, zipfile.ZipFile(file := io.BytesIO(), "w") as new:

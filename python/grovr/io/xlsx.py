@@ -3,13 +3,13 @@
 import datetime
 import math
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 
 from grovr.core.errors import LimitError
+from grovr.display.cells import write_text
 
-MOST_ROWS, MOST_COLUMNS, MOST_LETTERS = 1_048_575, 16_384, 32_767
+MOST_ROWS, MOST_COLUMNS = 1_048_575, 16_384
 # Excel keeps 15 digits of a whole number, and counts days wrongly before this one.
 LONGEST_WHOLE, FIRST_DAY = 10**15, datetime.datetime(1900, 3, 1)
 
@@ -57,17 +57,3 @@ def _is_number(cell: object) -> bool:
     if isinstance(cell, int):
         return abs(cell) < LONGEST_WHOLE
     return isinstance(cell, float) and math.isfinite(cell)
-
-
-def write_text(sheet: Any, row: int, column: int, text: str, *style: Any) -> None:
-    if len(text) > MOST_LETTERS:
-        raise LimitError(
-            f"Row {row + 1} has a text of {len(text):,} characters, and a cell holds "
-            f"{MOST_LETTERS:,}. Write a .csv or .parquet file."
-        )
-    if text.startswith("<r>") and text.endswith(
-        "</r>"
-    ):  # XlsxWriter would take it for its own XML.
-        sheet.write_rich_string(row, column, text[0], text[1], text[2:], *style)
-    else:
-        sheet.write_string(row, column, text, *style)

@@ -13,8 +13,8 @@ from grovr.fairness.plots import group_rows, plot_groups
 from grovr.modifiers.plots import plot_effects as plot_modifiers
 from grovr.policy import plots as policy_plots
 from grovr.report import effect_plots, rule_plots
-from grovr.report.decision import baselines
-from grovr.report.drawing import MARGIN, Chart
+from grovr.report.decision import comparisons
+from grovr.report.drawing import MARGIN, Chart, Draw
 from grovr.report.representation import maps
 from grovr.report.view import OutcomeView, StudyView
 from grovr.rules.plots import plot_tree, tree_size
@@ -35,6 +35,18 @@ def study_charts(study: StudyView) -> dict[str, Chart]:
     return {chart.stem: chart for chart in charts}
 
 
+def _in_units(outcome: OutcomeView, side: str, draw: Draw) -> Draw:
+    """The same drawing, with the outcome's unit on its "x" or "y" axis."""
+
+    def labelled(ax: "Axes") -> None:
+        draw(ax=ax)
+        axis = ax.xaxis if side == "x" else ax.yaxis
+        words = f"{axis.get_label_text()}, {outcome.unit}"
+        axis.set_label_text(label(words, 52 if side == "x" else 30, 3))
+
+    return labelled if outcome.unit else draw
+
+
 def _effect_charts(outcome: OutcomeView) -> Iterator[Chart]:
     study = outcome.study
     draw = partial(effect_plots.draw_effects, study, only=outcome)
@@ -46,9 +58,7 @@ def _effect_charts(outcome: OutcomeView) -> Iterator[Chart]:
         draw = partial(effect_plots.plot_overlap, overlap)
         yield Chart("overlap", "overlap", draw, 1.5, spare=first is not outcome)
     if outcome.saved.get("curves"):
-        yield Chart(
-            "curves", "survival by arm", partial(effect_plots.draw_curves, outcome), 2.4, 5.5
-        )
+        yield Chart("curves", "survival by arm", partial(effect_plots.draw_curves, outcome), 2.4)
     if outcome["subgroups"]:
         height = 0.22 * len(effect_plots.subgroup_rows(outcome))
         yield Chart(
@@ -60,10 +70,11 @@ def _rule_charts(outcome: OutcomeView, policy: Json) -> Iterator[Chart]:
     """The rule and its worth."""
     width, height = tree_size(outcome.tree)
     title = "the rule" if outcome.verdict == "target" else "a rule that is not recommended"
-    draw = partial(plot_tree, outcome.tree, leaves=policy["leaves"])
+    title += f" (benefits in {outcome.unit})" * bool(outcome.unit)
+    draw: Draw = partial(plot_tree, outcome.tree, leaves=policy["leaves"])
     yield Chart("tree", title, draw, height, width + 2 * MARGIN, spare=not outcome.tree.depth)
-    draw = partial(rule_plots.plot_gains, policy)
-    height = 0.47 * len(baselines(policy))
+    draw = _in_units(outcome, "x", partial(rule_plots.plot_gains, policy))
+    height = 0.5 * len(comparisons(policy))
     yield Chart("gains", "judged gain", draw, height, spare=not outcome.tree.depth)
 
 
@@ -73,29 +84,34 @@ def _detail_charts(outcome: OutcomeView, policy: Json) -> Iterator[Chart]:
     reach = max((abs(cell["benefit"]) for panel in panels for cell in panel["cells"]), default=0)
     for position, panel in enumerate(panels, 1):
         where = f" where {panel['condition']}" * (panel["condition"] != "everyone")
-        draw = partial(rule_plots.plot_partition, panel, reach=reach, actions=outcome.tree.actions)
+        draw: Draw = partial(
+            rule_plots.plot_partition, panel, reach=reach, actions=outcome.tree.actions
+        )
+        where += f" (benefits in {outcome.unit})" * bool(outcome.unit)
         yield Chart(f"partition-{position}", f"who is treated{where}", draw)
-    draw = partial(policy_plots.plot_depths, policy["depths"])
+    draw = _in_units(outcome, "x", partial(policy_plots.plot_depths, policy["depths"]))
     yield Chart("depths", "choice of depth", draw, 1.4, spare=True)
     if variables := policy["stability"]["variables"][: policy_plots.MOST_VARIABLES]:
         draw = partial(policy_plots.plot_stability, policy["stability"])
         yield Chart("stability", "variables used in refits", draw, 0.3 + 0.32 * len(variables))
     ranking = outcome["ranking"] or {}
     if ranking.get("toc"):
-        draw = partial(rule_plots.plot_ranking_benefit, ranking["toc"])
+        draw = _in_units(outcome, "y", partial(rule_plots.plot_ranking_benefit, ranking["toc"]))
         yield Chart("toc", "benefit down the ranking", draw, spare=bool(ranking["qini"]))
     if ranking.get("qini"):
-        yield Chart("qini", "Qini curve", partial(rule_plots.plot_ranking_gain, ranking["qini"]))
+        draw = _in_units(outcome, "y", partial(rule_plots.plot_ranking_gain, ranking["qini"]))
+        yield Chart("qini", "Qini curve", draw)
     if (audit := outcome["fairness"]) and (rows := group_rows(audit)):
         height = len(rows) * (0.34 if max(len(name) for name, _ in rows) > 20 else 0.24)
         for figure, title in (("share_treated", "treatment by group"), ("gain", "gain by group")):
             draw = partial(plot_groups, audit, figure=figure)
+            draw = _in_units(outcome, "x", draw) if figure == "gain" else draw
             yield Chart(f"groups-{figure.replace('_', '-')}", title, draw, height)
     for position, frontier in enumerate(outcome.frontiers):
         if len(policy_plots.distinct_points(frontier)) > 1:
             budget = frontier["kind"] == "budget"
             title = "gain by budget" if budget else "cost of closing the gap"
-            draw = partial(policy_plots.plot_frontier, frontier)
+            draw = _in_units(outcome, "y", partial(policy_plots.plot_frontier, frontier))
             spare = not budget and not _has_gap(audit, frontier["attribute"])
             yield Chart(f"frontier-{position}", title, draw, spare=spare)
 
@@ -109,10 +125,8 @@ def outcome_charts(outcome: OutcomeView) -> dict[str, Chart]:
     charts = [] if outcome.is_overall else list(_effect_charts(outcome))
     for position, search in enumerate(outcome.searches.values()):
         if found := search["modifiers"]:
-            stem, draw = (
-                "modifiers" + f"-{position + 1}" * bool(position),
-                partial(plot_modifiers, search),
-            )
+            stem = "modifiers" + f"-{position + 1}" * bool(position)
+            draw = _in_units(outcome, "x", partial(plot_modifiers, search))
             charts.append(Chart(stem, "effect modifiers", draw, 0.4 + 0.75 * len(found), 8))
     if policy := outcome.policy:
         charts += _rule_charts(outcome, policy)
@@ -123,7 +137,7 @@ def outcome_charts(outcome: OutcomeView) -> dict[str, Chart]:
         chart.stem: replace(
             chart,
             stem=f"{outcome.id}-{chart.stem}",
-            title=f"{outcome.caption}: {chart.title}",
+            title=f"{outcome.label}: {chart.title}",
             spare=chart.spare and not (every and chart.stem != "effect"),
         )
         for chart in charts

@@ -76,17 +76,25 @@ def confounding(outcome: OutcomeView) -> list[str]:
     return said
 
 
-def fragile(outcome: OutcomeView) -> list[str]:
-    """Said beside a recommendation that one ordinary hidden confounder would undo."""
+def frailties(outcome: OutcomeView, *, named: bool) -> list[str]:
+    """Said beside a recommendation: much drop-out, or a confounder that would be enough."""
+    if outcome.is_overall:
+        parts = [each for each in outcome.study.outcomes if each.name in outcome["weights"]]
+        return [said for part in parts for said in frailties(part, named=True)]
     rivals = [
         strongest["covariate"]
         for arm in outcome["by_arm"].values()
         if (strongest := arm["evalue"]["strongest_confounder"]) and outcome.helps(arm["ate"]) > 0
         if known(arm["evalue"]["limit"]) and strongest["evalue"] >= arm["evalue"]["limit"]
     ]
-    return [
-        f"A hidden confounder as strong as {name} would undo this finding." for name in rivals[:1]
+    on = f" on {outcome.label}" * named
+    said = [
+        f"A hidden confounder as strong as {name} would put the average effect{on} in doubt."
+        for name in rivals[:1]
     ]
+    if (share := missing(outcome) / outcome["covers"]["enrolled"]) >= MUCH_MISSING:
+        said.append(f"{outcome.label if named else 'The outcome'} is missing for {percent(share)}.")
+    return said
 
 
 def balance(study: StudyView) -> str:
@@ -141,9 +149,13 @@ def doubts(outcome: OutcomeView) -> list[str]:
             said.append(f"Adjustment failed{which}, so nothing is recommended.")
         if arm["attrition"]["differs"]:
             said.append(
-                f"The outcome is missing at different rates in the arms{which}, which may bias the "
-                "effect: treated less control is "
-                f"{interval(arm['attrition'], scale=100, unit=' points')}."
+                f"The outcome is missing at different rates in the arms{which}: treated less "
+                f"control is {interval(arm['attrition'], scale=100, unit=' points')}. "
+                + (
+                    "That may bias the effect."
+                    if outcome["covers"]["complete_cases"]
+                    else "The effect is corrected only for what the covariates explain of this."
+                )
             )
     if arms and (share := missing(outcome) / outcome["covers"]["enrolled"]) >= MUCH_MISSING:
         fate = ", which are left out" * outcome["covers"]["complete_cases"]

@@ -36,6 +36,8 @@ STYLE: dict[str, Any] = {
 NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _styling = threading.Lock()
 
+type Draw = Callable[..., Any]  # Called with ax=.
+
 
 @dataclass(frozen=True)
 class Chart:
@@ -46,7 +48,7 @@ class Chart:
 
     stem: str
     title: str
-    draw: Callable[..., Any]  # Called with ax=.
+    draw: Draw
     height: float = 2.1
     width: float = 4.5
     spare: bool = False

@@ -9,6 +9,7 @@ from grovr.display.phrases import apart, interval, known, parts, with_unit
 from grovr.display.plotting import (
     BLUE,
     GREY,
+    INK,
     ORANGE,
     VERMILION,
     arm_colour,
@@ -135,7 +136,8 @@ def draw_subgroups(outcome: OutcomeView, ax: "Axes | None" = None) -> "Axes":
         draw_interval(ax, row, effect, arm_colour(outcome.study.arms.index(arm)))
         _beside(ax, row, {150: interval(effect), 195: f"{effect['n']:,}"})
         averages.append((outcome["by_arm"][arm]["ate"]["estimate"], row - 0.5, row + 0.5))
-    ax.vlines(*np.reshape(averages, (-1, 3)).T, ORANGE, "dashed", label="Average effect", zorder=1)
+    average, top, bottom = np.reshape(averages, (-1, 3)).T
+    ax.vlines(average, top, bottom, INK, "dashed", "Average effect", lw=1, zorder=1)
     _beside(ax, None, {150: "Effect (95% interval)", 195: "Rows"})
     zero_line(ax)
     ax.set_xlabel(label(f"Effect on {outcome.caption}", 50, 2))
@@ -158,8 +160,8 @@ def draw_balance(study: StudyView, ax: "Axes | None" = None) -> "Axes":
     names, before, after = zip(*balance_rows(study), strict=True)
     ax, rows = axes(ax, (6, 1.2 + 0.22 * len(names))), range(len(names))
     ax.hlines(rows, before, after, color=tint(GREY, 0.4), linewidth=1)
-    ax.plot(before, rows, "o", color=ORANGE, mfc="white", markersize=5.5, label="Before weighting")
-    ax.plot(after, rows, "o", color=BLUE, markersize=5, label="After")
+    ax.plot(before, rows, "o", color=ORANGE, mfc="white", markersize=8, label="Before weighting")
+    ax.plot(after, rows, "o", color=BLUE, markersize=4.5, label="After")
     ax.axvline(NOTABLE, color=GREY, linestyle="dashed", linewidth=0.8, zorder=1)
     label_rows(ax, [label(name, 30, 1) for name in names])
     ax.set_xlim(-0.03 * (right := 1.08 * max(*before, *after, NOTABLE)), right)

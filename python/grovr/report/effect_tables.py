@@ -68,8 +68,7 @@ def baseline(study: StudyView) -> Table | None:
     note = (
         f"Mean (SD), or share{study.weighting}. Differences are in standard deviations, {which}, "
         f"before and after weighting by the chance of treatment; under {NOTABLE} is usually "
-        "thought "
-        "small. Rare levels are pooled."
+        "thought small. Rare levels are pooled."
     )
     header = ["Covariate", *arms, "Difference before", "Difference after"]
     return Table("Baseline characteristics by arm", header, rows, note)
@@ -80,7 +79,7 @@ def effects(study: StudyView) -> Table | None:
     if not arms:
         return None
     alpha = 1 - study.level
-    columns: dict[str, list[str]] = {}
+    rows = []
     for outcome, name, arm in arms:
         marks = ["lower is better"] * outcome["lower_is_better"] + ["not reliable"] * (
             not trusted(arm)
@@ -88,17 +87,15 @@ def effects(study: StudyView) -> Table | None:
         cells = {
             "Outcome": outcome.caption + f" ({', '.join(marks)})" * bool(marks),
             "Arm": name if study.several_arms else "",
-            "Rows": f"{outcome['covers']['n']:,}",
-            "Mean if untreated": outcome.mean(study.arms[0], precision(arm["ate"])),
             f"Effect ({level} interval)": interval(arm["ate"], "adjusted"),
             "95% interval": parts(arm["ate"])[1] if level != "95%" else "",
-            "In SDs": parts(arm["ate_sd"])[0],
-            "Risk ratio": interval(arm["risk_ratio"], "adjusted", null=1),
             "p": p_value(arm["p_value"], alpha),
+            "Risk ratio": interval(arm["risk_ratio"], "adjusted", null=1),
+            "In SDs": parts(arm["ate_sd"])[0],
+            "Control mean": outcome.mean(study.arms[0], precision(arm["ate"])),
+            "Rows": f"{outcome['covers']['n']:,}",
         }
-        for heading, cell in cells.items():
-            columns.setdefault(heading, []).append(cell)
-    columns = {name: cells for name, cells in columns.items() if set(cells) - {"", ABSENT}}
+        rows.append(cells)
     control = f"'{study.arms[0]}'" if study.several_arms else "no treatment"
     note = f"Doubly robust effects against {control}. Rows are those that the effect covers."
     if level != "95%":
@@ -106,8 +103,7 @@ def effects(study: StudyView) -> Table | None:
             f" Findings rest on the {level} intervals, which allow for {study.comparisons} "
             f"comparisons. The p-values do not: the line for them is {alpha:.3g}."
         )
-    rows = list(zip(*columns.values(), strict=True))
-    return Table("Average effects", list(columns), rows, note, 1 + study.several_arms)
+    return Table.of_records("Average effects", rows, note, 1 + study.several_arms)
 
 
 def confounding(study: StudyView) -> Table | None:
@@ -264,7 +260,7 @@ def at_risk(outcome: OutcomeView) -> Table | None:
 def modifiers(search: Json) -> Table:
     rows = [
         [
-            found.get("title") or found["name"],
+            found["title"],
             found["status"],
             found["inside"]["condition"],
             number(found["inside"]["n"], 0),

@@ -23,8 +23,7 @@ def validation(outcome: OutcomeView) -> str:
     if not rotated(outcome):
         return (
             f"This rule was learnt on {policy['n_train']:,} rows and judged on "
-            f"{policy['n_test']:,} "
-            "others, so the intervals are for this very rule."
+            f"{policy['n_test']:,} others, so the intervals are for this very rule."
         )
     return (
         f"The printed rule was learnt from all {policy['n_train']:,} rows, so none is left to test "
@@ -37,10 +36,9 @@ def validation(outcome: OutcomeView) -> str:
 
 def units(outcome: OutcomeView) -> str:
     turned = ", turned so that positive is good" * outcome["lower_is_better"]
-    unit = f"in {outcome.unit}" if outcome.unit else f"in the units of {outcome.label}"
     return (
-        f"Benefits and gains are {unit}{turned}{', net of cost' * outcome.costs}. A gain is "
-        "averaged over everyone, treated or not."
+        f"Benefits and gains are {outcome.in_units}{turned}{', net of cost' * outcome.costs}. "
+        "A gain is averaged over everyone, treated or not."
     )
 
 
@@ -80,7 +78,8 @@ def stability(outcome: OutcomeView) -> str:
         f"treated and {number(required, 1)} is required."
     )
     if gain:
-        said += f" Nine in ten of them gain {rough(gain['p05'])} to {rough(gain['p95'])}."
+        most = with_unit(rough(gain["p95"]), outcome.unit)
+        said += f" Nine in ten of them gain {rough(gain['p05'])} to {most}."
     return said
 
 
@@ -94,6 +93,10 @@ def ranking(outcome: OutcomeView) -> list[str]:
         if direction(found["autoc"]) > 0
         else f"{whose} ranking is not shown to find who benefits more: its AUTOC is {autoc}."
     ]
+    if outcome.study.several_arms:
+        said.append(
+            "It ranks each person by the arm predicted to help them most, and gives them that."
+        )
     if not 0 < found["share"] < 1:
         return [*said, "The rule treats all rows alike, so there is nothing to compare."]
     if not known(found["difference"]["estimate"]):

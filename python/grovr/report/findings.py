@@ -15,6 +15,7 @@ from grovr.report.checks import warnings_of
 from grovr.report.view import OutcomeView, StudyView, sign, trusted
 
 LONGEST_LIST = 90
+NOT_NONE = "That does not show that there is none."
 
 
 def design(study: StudyView) -> str:
@@ -32,7 +33,14 @@ def design(study: StudyView) -> str:
         )
     equal = " Each cluster counts equally, whatever its size, in every mean and share."
     said = f"{count(data['rows_used'], 'row')}{clusters}: {arms}."
-    return said + equal * study.spec["equalize_cluster_weights"]
+    return said + equal * bool(study.spec["equalize_cluster_weights"])
+
+
+def setting(study: StudyView) -> str:
+    """What every decision rests on, in a line."""
+    data = study.data
+    clusters = f" in {count(data['clusters'], 'cluster')}" if study.spec["cluster"] else ""
+    return f"A study of {data['rows_used']:,} people{clusters}. {premise(study)}"
 
 
 def some(study: StudyView, labels: list[str]) -> str:
@@ -49,14 +57,19 @@ def subject(study: StudyView, arm: str) -> str:
 
 def headline(study: StudyView) -> list[str]:
     """Which outcomes each arm improves and worsens, and of which nothing can be said."""
-    said, claimed = [], set()
-    for arm in study.arms[1:]:
-        for way, verb in ((1, "improves"), (-1, "worsens")):
+    arms_that: dict[tuple[str, str], list[str]] = {}
+    claimed = set()
+    for way, verb in ((1, "improve"), (-1, "worsen")):
+        for arm in study.arms[1:]:
             sound = (o for o in study.outcomes if trusted(o["by_arm"][arm]))
             if found := [o for o in sound if o.helps(o["by_arm"][arm]["ate"]) == way]:
                 labels = some(study, [outcome.label for outcome in found])
-                said.append(f"On average, {subject(study, arm)} {verb} {labels}.")
+                arms_that.setdefault((verb, labels), []).append(subject(study, arm))
                 claimed.update(found)
+    said = [
+        f"On average, {listing(arms)} {verb}{'s' * (len(arms) == 1)} {labels}."
+        for (verb, labels), arms in arms_that.items()
+    ]
     rest: dict[str, list[str]] = {}
     for outcome in study.outcomes:
         arms = outcome["by_arm"].values()
@@ -89,12 +102,18 @@ def premise(study: StudyView) -> str:
 
 def effects(outcome: OutcomeView) -> list[str]:
     """Each arm's average effect, and its effect on compliers."""
+    arms = outcome["by_arm"]
+    unsure = [name for name, arm in arms.items() if trusted(arm) and not sign(arm["ate"])]
     said = [
         sentence
-        for name, arm in outcome["by_arm"].items()
+        for name, arm in arms.items()
+        if name not in unsure or len(unsure) == 1
         for sentence in (_effect(outcome, name, arm), _compliers(outcome, arm))
         if sentence
     ]
+    if len(unsure) > 1:
+        named = listing((f"'{name}'" for name in unsure), word="or")
+        said.append(f"No average effect is established for {named}. {NOT_NONE}")
     return said + ["Lower is better."] * outcome["lower_is_better"]
 
 
@@ -114,10 +133,7 @@ def _effect(outcome: OutcomeView, name: str, arm: Json) -> str:
             f"{outcome.amount(arm['adjustment']['bias'])}."
         )
     if not way:
-        return (
-            f"The average effect of {cause} is {estimate}, which may be zero. That does not show "
-            "that there is none."
-        )
+        return f"The average effect of {cause} is {estimate}, which may be zero. {NOT_NONE}"
     size = f", or {rough(abs(arm['ate_sd']['estimate']))} standard deviations"
     if (outcome.ends or outcome["kind"] == "binary") and outcome["arm_means"]:
         means = (outcome.mean(each, precision(ate)) for each in (study.arms[0], name))
@@ -134,12 +150,14 @@ def _effect(outcome: OutcomeView, name: str, arm: Json) -> str:
 def _compliers(outcome: OutcomeView, arm: Json) -> str | None:
     if not (found := arm["compliers"]) or not trusted(arm):
         return None
-    share = f"{percent(arm['complied']['estimate'])} took it up because it was offered"
     if found["weak"]:
-        return f"Only {share}, too few to put any limits on the effect among them."
+        change = interval(arm["complied"], scale=100, unit=" percentage points")
+        return (
+            f"It changed take-up by {change}, too little to put limits on the effect on compliers."
+        )
     return (
-        f"{share[0].upper()}{share[1:]}; among these compliers the effect is "
-        f"{outcome.amount(found)}."
+        f"Of those offered it, {percent(arm['complied']['estimate'])} took it up because of the "
+        f"offer. Among these compliers the effect is {outcome.amount(found)}."
     )
 
 
@@ -166,17 +184,19 @@ def design_note(outcome: OutcomeView) -> str | None:
 
 def subgroups(outcome: OutcomeView) -> list[str]:
     """For each prespecified column, whether its groups' effects differ."""
-    said = []
+    alpha, said = outcome.study.spec["alpha"], []
+    tested: dict[bool, list[str]] = {True: [], False: []}
     for column, found in (outcome["subgroups"] or {}).items():
         name, p = outcome.study.label(column), found["p_adjusted"]
         if p is None:
             said.append(f"Too few groups of {name} can be shown for a comparison.")
             continue
-        shown = p_value(p, alpha := outcome.study.spec["alpha"])
-        test = f"p {'< ' + shown[1:] if shown[0] == '<' else '= ' + shown}"
-        verb = "differs" if p < alpha else "is not shown to differ"
-        said.append(f"The effect {verb} by {name} ({test}).")
-    return said
+        shown = p_value(p, alpha)
+        test = f"{shown[0]} {shown[1:]}" if shown[0] in "<>" else f"= {shown}"
+        tested[p < alpha].append(f"{name} (p {test})")
+    differs = f"The effect differs by {listing(tested[True])}."
+    alike = f"The effect is not shown to differ by {listing(tested[False], word='or')}."
+    return [differs] * bool(tested[True]) + [alike] * bool(tested[False]) + said
 
 
 def cautions(results: Json) -> list[str]:
@@ -186,5 +206,4 @@ def cautions(results: Json) -> list[str]:
 
 def certified(search: Json) -> str:
     """The modifiers that NEXIS certified, by their titles."""
-    titles = {found["name"]: found.get("title") for found in search["modifiers"]}
-    return listing(titles.get(name) or name for name in search["certified"])
+    return listing(m["title"] for m in search["modifiers"] if m["name"] in search["certified"])

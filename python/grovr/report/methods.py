@@ -313,6 +313,7 @@ def assumptions(study: StudyView) -> dict[str, str]:
         "Intervals allow for no doubt about them.",
         "The same population": "A rule's value holds for people like these, treated in this way.",
         "Sampling error only": "Intervals leave out error in measurement and in these assumptions.",
-        "Splits are not causes": NOT_CAUSES,
+        "Splits are not causes": any(o.policy and o.tree.depth for o in study.decided)
+        and NOT_CAUSES,
     }
     return {name: text for name, text in candidates.items() if text}

@@ -39,7 +39,7 @@ def brought_up_to_date(results: Json) -> Json:
     policies = [o["policy"] for o in results["outcomes"].values() if o["policy"]]
     made = {"every_figure": True, "learner": _learner(spec, policies) if policies else []}
     made |= {} if spec["current"] else {"current": ASSIGNMENT}
-    absent = {"baseline": [], "balance": [], "labels": {}, "units": {}, "overall": None}
+    absent: Json = {"baseline": [], "balance": [], "labels": {}, "units": {}, "overall": None}
     return results | absent | {"made": made}
 
 

@@ -13,14 +13,17 @@ from grovr.display.table import WRITERS, save_tables
 from grovr.fairness import wording as audit_wording
 from grovr.io.write import write_table
 from grovr.report import (
+    advice,
     audit_tables,
     charts,
     checks,
     decision,
     effect_tables,
+    equity,
     evidence,
     findings,
     methods,
+    money_tables,
     rule_tables,
 )
 from grovr.report.drawing import Chart, save_chart
@@ -31,7 +34,8 @@ from grovr.report.view import StudyView
 PAGE = "report.html"
 PIXELS_PER_POINT = 1.45
 FILTERS = ("confidence", "count", "listing", "number", "parts", "percent", "points")
-WORDS = (audit_tables, checks, decision, effect_tables, evidence, findings, methods, rule_tables)
+WORDS = (advice, checks, decision, equity, evidence, findings, methods)
+TABLES = (audit_tables, effect_tables, money_tables, rule_tables)
 
 
 @cache
@@ -43,7 +47,7 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.filters |= {name: getattr(phrases, name) for name in FILTERS}
-    environment.globals |= {module.__name__.rpartition(".")[2]: module for module in WORDS}
+    environment.globals |= {module.__name__.rpartition(".")[2]: module for module in WORDS + TABLES}
     environment.globals["audit_wording"] = audit_wording
     return environment.get_template(PAGE)
 

@@ -1,6 +1,6 @@
 """The tables for a paper, each of which covers the whole study."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -8,7 +8,7 @@ from grovr.core.errors import InputError
 from grovr.core.files import Json, plain
 from grovr.display.phrases import ABSENT, listing
 from grovr.display.table import Table
-from grovr.report import audit_tables, effect_tables, rule_tables
+from grovr.report import audit_tables, effect_tables, money_tables, rule_tables
 from grovr.report.view import OutcomeView, StudyView
 
 
@@ -43,8 +43,9 @@ TABLES: dict[str, Callable[[StudyView], Table | None]] = {
     "rule": partial(_stacked, rule_tables.leaves),
     "gains": partial(_stacked, rule_tables.gains),
     "other_outcomes": rule_tables.across_outcomes,
-    "money": partial(_stacked, rule_tables.money),
-    "prices": partial(_stacked, rule_tables.prices),
+    "money": partial(_stacked, money_tables.money),
+    "totals": partial(_stacked, money_tables.totals),
+    "prices": partial(_stacked, money_tables.prices),
     "fairness": partial(_stacked, audit_tables.fairness),
 }
 
@@ -59,7 +60,14 @@ def table(results: Json, name: str = "effects") -> Table:
 
     It shows itself in a notebook, and `save` writes it for Word, LaTeX, Markdown or Excel.
     """
-    tables = paper_tables(StudyView(plain(results)))
-    if name not in tables:
-        raise InputError(f"This study has no table {name!r}. It has {listing(map(repr, tables))}.")
-    return tables[name]
+    return tables(results, [name])[name]
+
+
+def tables(results: Json, names: Sequence[str] = ()) -> dict[str, Table]:
+    """The tables with these names, or all that the study has."""
+    found = paper_tables(StudyView(plain(results)))
+    if absent := [name for name in names if name not in found]:
+        raise InputError(
+            f"This study has no table {absent[0]!r}. It has {listing(map(repr, found))}."
+        )
+    return {name: found[name] for name in names or found}

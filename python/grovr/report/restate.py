@@ -1,10 +1,9 @@
 """An outcome's figures as a reader should see them: risks in points, and columns by label."""
 
-import copy
 from collections.abc import Callable
 from typing import Any
 
-from grovr.core.files import Json
+from grovr.core.files import Json, plain
 from grovr.display.phrases import scaled
 from grovr.fairness.wording import answer
 
@@ -48,24 +47,30 @@ COLUMN_NAMES = (
 )
 
 
-def restated(outcome: Json, scale: float, labels: dict[str, str]) -> Json:
+def restated(outcome: Json, scale: float, labels: dict[str, str], columns: set[str]) -> Json:
     """A copy with its own units multiplied by `scale`, and `labels` for the names of columns."""
-    if scale == 1 and not labels:
-        return outcome
 
     def rescale(value: Any) -> Any:
         return scaled(value, scale) if isinstance(value, dict) else value * scale
 
     def relabel(name: str) -> str:
-        column, sign, level = name.partition("=")
-        return labels.get(name) or labels.get(column, column) + sign + level
+        """A column, or one of its levels as in "region=north"."""
+        column, _, level = name.partition("=")
+        if name in columns or name in labels or column not in columns:
+            return labels.get(name, name)
+        return f"{labels.get(column, column)}: {level}"
 
-    outcome = copy.deepcopy(outcome)
+    outcome = plain(outcome)
+    for arm in outcome["by_arm"].values():
+        for found in (arm.get("modifiers") or {}).get("modifiers", ()):
+            found["title"] = (
+                labels.get(found["name"]) or found.get("title") or relabel(found["name"])
+            )
     for paths, change in ((IN_OWN_UNITS, rescale), (COLUMN_NAMES, relabel)):
         for path in paths:
             _change_at(outcome, path.split("."), change)
     audit = outcome["fairness"]
-    for attribute in audit["attributes"] if audit else ():
+    for attribute in audit["attributes"] if audit and (scale != 1 or labels) else ():
         attribute["name"] = " × ".join(attribute["columns"])
         attribute["findings"] = answer(attribute, audit)
     return outcome

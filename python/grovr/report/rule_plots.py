@@ -24,7 +24,7 @@ from grovr.display.plotting import (
     zero_line,
 )
 from grovr.ranking.plots import plot_qini, plot_toc
-from grovr.report.decision import baselines
+from grovr.report.decision import comparisons
 from grovr.report.view import ACTIONS
 
 if TYPE_CHECKING:
@@ -36,13 +36,10 @@ def plot_gains(policy: Json, ax: "Axes | None" = None, *, level: float = 0.95) -
 
     `level` is the adjusted one, for a policy that does not hold its own.
     """
-    ax, names = axes(ax, (5.5, 2.6)), []
-    for row, (baseline, name) in enumerate(baselines(policy).items()):
-        required = baseline in policy["baselines"]
-        draw_interval(ax, row, policy["gain"][baseline], BLUE if required else GREY)
-        unaffordable = baseline == "treat_all" and not required
-        names.append(label(f"Over {name}", 20) + "\n(over budget)" * unaffordable)
-    label_rows(ax, names)
+    ax, found = axes(ax, (5.5, 2.6)), comparisons(policy)
+    for row, each in enumerate(found):
+        draw_interval(ax, row, each.gain, BLUE if each.required else GREY)
+    label_rows(ax, [label(f"Over {each.name}", 22) for each in found])
     zero_line(ax)
     ax.set_xlabel("Gain per person")
     interval_key(ax, policy.get("level", level))
@@ -92,6 +89,8 @@ def plot_partition(
     actions = actions or (ACTIONS if most < 2 else [f"Arm {arm}" for arm in range(most + 1)])
     for region in sorted(panel["regions"], key=lambda region: -region["action"]):
         action, chance = region["action"], region.get("chance", 1)
+        if not chance:
+            action, chance = region["otherwise"], 1
         fill = tint(arm_colour(action), 0.07 + 0.15 * (action > 0) * (1 + (chance == 1)) / 2)
         style: Json = {"color": fill, "lw": 0.5}
         words = label(actions[action], 24, 1) + ", by lottery" * (chance < 1)

@@ -13,7 +13,10 @@ from grovr.display.phrases import (
     Figure,
     confidence,
     direction,
+    interval,
+    known,
     listing,
+    money,
     number,
     parts,
     percent,
@@ -37,6 +40,11 @@ def sign(figure: Figure | None) -> int:
     return direction(figure, widest(figure))
 
 
+def firm(figure: Figure | None) -> str:
+    """An estimate with the interval that findings rest on."""
+    return interval(figure, widest(figure))
+
+
 def trusted(arm: Json) -> bool:
     """Whether an arm's average effect supports any claim."""
     return not (arm["overlap"]["poor"] or arm["adjustment"]["failed"])
@@ -57,6 +65,7 @@ class StudyView:
         self.level: float = results["adjusted_level"]
         self.made: Json = results.get("made", {})
         self.arms: list[str] = list(self.data["arm_rows"])
+        self.columns = {column["column"] for column in self.data["columns"]}
         self.several_arms = len(self.arms) > 2
         self.outcomes = [OutcomeView(self, *item) for item in results["outcomes"].items()]
         self.overall = (
@@ -91,13 +100,15 @@ class StudyView:
         return name if self.several_arms else "Control" if name == self.arms[0] else "Treated"
 
     def money(self, amount: float | None) -> str:
-        return with_unit(number(amount), self.results["units"].get("money"))
+        return with_unit(money(amount), self.results["units"].get("money"))
 
     def money_interval(self, figure: Figure | None) -> str:
-        estimate, limits = parts(figure, widest(figure))
-        return with_unit(estimate, self.results["units"].get("money")) + f" ({limits})" * bool(
-            limits
-        )
+        """A cost for each unit gained has no upper limit where the gain may be zero."""
+        if not figure:
+            return self.money(None)
+        low, high = (figure[f"{widest(figure)}_{end}"] for end in ("low", "high"))
+        limits = f"{self.money(low)} " + (f"to {self.money(high)}" if known(high) else "or more")
+        return self.money(figure["estimate"]) + f" ({limits})" * known(low)
 
     def worth(self, outcome: str) -> float | None:
         """The money that a unit of an outcome is worth."""
@@ -122,6 +133,11 @@ class StudyView:
     @property
     def randomised(self) -> bool:
         return self.spec["propensity"] is not None or self.spec["strata"] is not None
+
+    @property
+    def decided_together(self) -> bool:
+        """Whether one recommendation, for the outcomes together, comes before the others."""
+        return bool(self.overall and self.overall.recommendation)
 
     @property
     def comparisons(self) -> int:
@@ -151,7 +167,7 @@ class OutcomeView:
 
     @cached_property
     def _shown(self) -> Json:
-        return restated(self.saved, self.scale, self.study.results["labels"])
+        return restated(self.saved, self.scale, self.study.results["labels"], self.study.columns)
 
     @property
     def is_overall(self) -> bool:
@@ -190,7 +206,7 @@ class OutcomeView:
     def unit(self) -> str | None:
         """The unit of a difference in the outcome."""
         if self.is_overall:
-            return "SD"
+            return "weighted SDs"
         unit = self.study.results["units"].get(self.name)
         return POINTS if self.ends or unit == "%" else unit
 
@@ -199,12 +215,26 @@ class OutcomeView:
         return ", ".join(filter(None, [self.label, self.unit]))
 
     @property
+    def in_units(self) -> str:
+        return f"in {self.unit}" if self.unit else f"in the units of {self.label}"
+
+    @property
     def policy(self) -> Json | None:
         return self["policy"] or None
 
     @property
     def verdict(self) -> str | None:
         return self.policy["verdict"] if self.policy else None
+
+    @property
+    def recommendation(self) -> str | None:
+        return self.policy["recommendation"] if self.policy else None
+
+    @property
+    def worth_of_advice(self) -> Json:
+        """The share, gain and spending of a recommendation that treats anyone, and else empty."""
+        treats = self.policy and self.verdict != "treat_none"
+        return (self["policy"]["money"]["recommended"] if treats else None) or {}
 
     @property
     def costs(self) -> bool:
