@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from grovr import audit_fairness
-from grovr.report import findings, methods, summary
-from report.studies import LONG, PURPOSE, results
+from grovr.report import checks, equity, evidence, findings, methods, summary
+from grovr.report.view import StudyView
+from report.studies import LONG, PURPOSE, results, results_of
 
 
 def figure(estimate, low, high):
@@ -15,12 +16,17 @@ def said(content):
     return " ".join(summary(content).split())
 
 
+def first(content):
+    return StudyView(content).outcomes[0]
+
+
 def test_the_summary_gives_each_verdict_and_the_rule_in_words():
     content = results()
-    text, rule = said(content), content["outcomes"][PURPOSE]["policy"]["rule"]
-    assert f"{PURPOSE}: Target Treat where {' '.join(rule.split())}." in text
+    text, rule = said(content), content["outcomes"][PURPOSE]["policy"]["recommendation"]
+    assert f"{PURPOSE}: Target {' '.join(rule.split())}" in text
     assert f"{LONG}: Treat everyone" in text and "life_satisfaction: No rule" in text
-    assert "carries ethnicity" in text and "not thereby causes" in text
+    assert "is a proxy for ethnicity" in text and "not thereby causes" in text
+    assert "Harm to some group is not ruled out" in text
 
 
 @pytest.mark.parametrize(
@@ -35,56 +41,74 @@ def test_the_summary_gives_each_verdict_and_the_rule_in_words():
 def test_good_and_bad_follow_the_outcomes_direction(estimate, lower_is_better, claim, verb):
     content = results(LONG)
     outcome = content["outcomes"][LONG]
-    outcome |= {"ate": figure(estimate, estimate - 0.5, estimate + 0.5)}
-    outcome |= {"lower_is_better": lower_is_better}
-    assert findings.headline(content)[0] == f"On average, treatment {claim} {LONG}."
-    assert findings.effect("y", outcome, 0.95).startswith(
-        f"Treatment {verb} y by 1.0 (95% interval 0.5 to 1.5)"
+    outcome["by_arm"]["treated"]["ate"] = figure(estimate, estimate - 0.5, estimate + 0.5)
+    outcome["lower_is_better"] = lower_is_better
+    assert findings.headline(StudyView(content))[0] == f"On average, treatment {claim} {LONG}."
+    assert findings.effects(first(content))[0].startswith(
+        f"Treatment {verb} {LONG} by 1.0 (98.33% interval 0.5 to 1.5)"
     )
 
 
 def test_poor_overlap_supports_no_claim():
     content = results(LONG)
-    content["outcomes"][LONG]["policy"] = None
-    content["outcomes"][LONG]["overlap"] |= {"poor": True, "ate": figure(0.7, 0.2, 1.2)}
+    outcome = content["outcomes"][LONG]
+    outcome |= {"policy": None, "no_policy": "Overlap is poor."}
+    outcome["by_arm"]["treated"]["overlap"] |= {"poor": True, "ate": figure(0.7, 0.2, 1.2)}
     text = said(content)
-    assert "improves" not in text and "0.70 (0.20 to 1.20)" in text
+    assert "improves" not in text and "0.70 (0.20 to 1.20)" in text and "(not reliable)" in text
 
 
 def test_a_rule_that_is_not_recommended_says_why_and_what_could_have_been_found():
     content = results(PURPOSE)
     policy = content["outcomes"][PURPOSE]["policy"]
-    policy |= {"verdict": "inconclusive", "baselines": ["treat_none", "random"]}
-    policy |= {"net_effect": figure(1, 0.5, 1.5), "detectable_gain": 0.123}
-    policy["gain"]["random"], policy["stability"]["stable"] = figure(0.1, -0.1, 0.3), False
+    policy |= {"verdict": "inconclusive", "recommendation": None}
+    policy |= {"net_effect": figure(1, -0.5, 2.5), "detectable_gain": 0.123}
+    policy["gain"]["treat_all"], policy["stability"]["stable"] = figure(0.1, -0.1, 0.3), False
     text = said(content)
-    assert "does not reliably beat treating the same share at random, and changes too much" in text
-    assert "the budget does not allow it" in text and "detect a targeting gain of 0.12 " in text
-    assert "not recommended" in text
+    assert "does not reliably beat treating everyone, and changes too much" in text
+    assert "detect a targeting gain of 0.12 " in text
+    assert "That rule, which is not recommended" in text and "What is gained" not in text
+
+
+def test_a_rule_that_does_worse_than_current_practice_says_so():
+    content = results(PURPOSE)
+    assert "current practice" not in said(content)
+    content["outcomes"][PURPOSE]["policy"]["gain"]["current"] = figure(-0.2, -0.3, -0.1)
+    assert "It does worse than current practice." in said(content)
+
+
+def test_weak_take_up_puts_no_limits_on_the_effect_on_compliers():
+    content = results_of("take_up")
+    arm = content["outcomes"]["earned"]["by_arm"]["treated"]
+    arm |= {"compliers": figure(900, None, None) | {"weak": True}}
+    assert "too little to put limits" in said(content) and "900" not in said(content)
 
 
 def test_a_gap_that_only_an_intersection_shows_reaches_the_findings():
     cells = {"sex": np.tile(["f", "m"], 200), "area": np.repeat(["city", "town"], 200)}
     treats = (cells["sex"] == "f") == (cells["area"] == "city")
-    outcome = results(PURPOSE)["outcomes"][PURPOSE]
-    outcome["fairness"] = audit_fairness(treats, np.tile([0, 1], (400, 1)), cells).to_dict()
-    (sentence,) = findings.equity(outcome)
+    content = results(PURPOSE)
+    audit = audit_fairness(treats, np.tile([0, 1], (400, 1)), cells)
+    content["outcomes"][PURPOSE]["fairness"] = audit.to_dict()
+    (sentence,) = equity.concerns(first(content))
     assert sentence.startswith("By sex × area, it treats 100% of")
 
 
 def test_a_ranking_that_picks_the_rules_own_rows_is_said_to():
-    outcome = results(PURPOSE)["outcomes"][PURPOSE]
-    assert findings.ranking(outcome)[-1].startswith("The difference is")
-    outcome["ranking"]["difference"] = figure(0, 0, 0) | {"std_err": 0}
-    assert findings.ranking(outcome)[-1] == "The two treat the same held-out rows."
+    content = results(PURPOSE)
+    ranking = content["outcomes"][PURPOSE]["ranking"]
+    ranking["difference"] = figure(0.1, -0.1, 0.3) | {"std_err": 0.1}
+    assert evidence.ranking(first(content))[-1].endswith("which may be zero.")
+    ranking["difference"] = figure(0, 0, 0) | {"std_err": 0}
+    assert evidence.ranking(first(content))[-1] == "The two treat the same people."
 
 
 def test_the_methods_follow_the_settings():
     content = results()
-    plain = " ".join(methods.methods(content))
+    plain = " ".join(methods.methods(StudyView(content)))
     content["spec"] |= {"weight": "w", "cluster": "school", "propensity": 0.5, "max_share": 0.25}
     content["spec"] |= {"cost": {PURPOSE: 0.2}, "depth": 1, "keep": {"sex": ["f"]}}
-    changed = " ".join(methods.methods(content))
+    changed = " ".join(methods.methods(StudyView(content)))
     for phrase in (
         "weighted by w",
         "clustered by school",
@@ -98,7 +122,8 @@ def test_the_methods_follow_the_settings():
 
 
 def test_a_rule_that_is_not_proved_best_says_how_far_off_it_can_be():
-    outcome = results(PURPOSE)["outcomes"][PURPOSE]
-    assert "not proved" not in " ".join(findings.doubts(outcome))
-    outcome["policy"]["tree"] |= {"exact": False, "reward": 1.0, "bound": 1.025}
-    assert "none gains over 0.025 more" in " ".join(findings.doubts(outcome))
+    content = results(PURPOSE)
+    assert "not proved" not in " ".join(checks.doubts(first(content)))
+    tree = content["outcomes"][PURPOSE]["policy"]["tree"]
+    tree |= {"exact": False, "reward": 1.0, "bound": 1.025}
+    assert "none gains over 0.025" in " ".join(checks.doubts(first(content)))

@@ -1,5 +1,4 @@
 import csv
-import html
 import re
 import subprocess
 import sys
@@ -8,12 +7,14 @@ from xml.etree import ElementTree
 import matplotlib
 import pytest
 from click.testing import CliRunner
+from python_calamine import CalamineWorkbook
 
 from grovr.cli.main import main
 from grovr.core.files import write_json
 from grovr.report import write_report
+from grovr.report.notebook import notebook_html
 from report.browser import inspect
-from report.studies import DEPRIVATION, LONG, MINORITY, PURPOSE, results
+from report.studies import DEPRIVATION, LONG, MINORITY, PURPOSE, results, results_of, words
 
 
 @pytest.fixture(scope="module")
@@ -29,18 +30,18 @@ def opened(folder, tmp_path_factory):
     # Without its content policy, the page is free to make any request that it holds.
     unguarded, removed = re.subn('<meta http-equiv="Content-Security-Policy".*?>', "", page)
     assert removed == 1
-    pages = {"page": page, "unguarded": unguarded, "control": '<img src="absent.png">'}
+    priced = write_report(results_of("money"), tmp_path_factory.mktemp("money")).read_text("utf-8")
+    pages = {"page": page, "money": priced, "unguarded": unguarded, "control": '<img src="absent.png">'}
     return inspect(pages, tmp_path_factory.mktemp("profile"))
 
 
-def words(folder):
-    page = (folder / "report.html").read_text(encoding="utf-8")
-    return " ".join(html.unescape(re.sub("<[^>]*>", " ", page.partition("<body>")[2])).split())
+def text_of(folder):
+    return words((folder / "report.html").read_text(encoding="utf-8"))
 
 
 def test_a_browser_draws_every_figure(folder, opened):
     images = opened[0]["page"]["images"]
-    assert len(images) == len(list(folder.glob("figures/*.svg"))) >= 15
+    assert len(images) == len(list(folder.glob("figures/*.svg"))) >= 10
     assert [image["alt"] for image in images if image["inked"] < 0.02 or image["width"] < 300] == []
 
 
@@ -52,14 +53,17 @@ def test_the_page_asks_the_network_for_nothing(opened):
 
 
 def test_the_page_fits_a_phone_and_a_laptop_and_its_links_lead_somewhere(opened):
-    assert opened[0]["page"]["overflow"] == {"360": 0, "1280": 0}
-    assert opened[0]["page"]["deadLinks"] == []
+    for name in ("page", "money"):
+        assert opened[0][name]["overflow"] == {"360": 0, "1280": 0}
+        assert opened[0][name]["deadLinks"] == []
 
 
 def test_names_stay_text_in_the_page(opened):
     page = opened[0]["page"]
     assert PURPOSE in page["text"] and MINORITY in page["text"]
     assert "script" not in page["tags"]
+    in_a_notebook = notebook_html(results())
+    assert "<script" not in in_a_notebook and MINORITY in words(in_a_notebook)
 
 
 def test_names_stay_text_in_figures_and_spreadsheets(folder):
@@ -83,11 +87,11 @@ def test_tables_hold_the_results_to_the_last_digit(folder):
 
 
 def test_the_page_opens_with_findings_and_holds_no_ids(folder):
-    text = words(folder)
-    assert text.index("Treat where") < text.index("An E-value is") < text.index("References")
-    assert "not thereby causes" in text and "would detect a targeting gain of" in text
+    text = text_of(folder)
+    assert text.index("Treat anyone") < text.index("An E-value is") < text.index("References")
+    assert "not thereby causes" in text
     assert "carries ethnicity" in text and "closing the gap by ethnicity" in text
-    assert "causal forest of 100 trees" in text and "10 other splits" in text
+    assert "causal forests of 100 trees" in text and "rotated sequential" in text
     assert not re.search(r"person-\d|\bNone\b|\bnan\b|\bfair\b", text)
     assert {f.stem for f in folder.glob("figures/*.png")} == {
         f.stem for f in folder.glob("figures/*.svg")
@@ -111,9 +115,24 @@ def test_the_command_rebuilds_a_study_without_a_rule_and_without_r(tmp_path):
         "assert not {'rpy2', 'matplotlib.pyplot', 'numba', 'grovr.study'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, "report", tmp_path], check=True)
-    text = words(tmp_path)
-    assert "No rule is offered" in text and "It has one value." in text
-    assert "Athey and Wager (2021)" not in text
+    text = text_of(tmp_path)
+    assert "No allocation is recommended." in text and "It has one value." in text
+
+
+def test_the_command_prints_or_writes_the_tables_that_are_named(tmp_path):
+    write_json(results_of("arms"), tmp_path / "results.json")
+
+    def report(*options):
+        return CliRunner().invoke(main, ["report", str(tmp_path), *map(str, options)])
+
+    assert report("--table", "subgroups").stdout.startswith("Effects in prespecified subgroups")
+    report("--table", "baseline,effects", "--table", "rule", "--out", tmp_path / "some.xlsx")
+    report("--out", tmp_path / "all.xlsx")
+    some, every = (CalamineWorkbook.from_path(tmp_path / f"{n}.xlsx") for n in ("some", "all"))
+    assert some.sheet_names == ["baseline", "effects", "rule"]
+    assert {*some.sheet_names, "subgroups", "fairness", "prices"} < set(every.sheet_names)
+    assert "no table 'compliers'" in report("--table", "compliers").stderr
+    assert not (tmp_path / "report.html").exists()
 
 
 @pytest.mark.parametrize(

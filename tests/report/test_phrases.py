@@ -58,3 +58,12 @@ def test_a_turned_interval_keeps_its_low_limit_first():
     assert phrases.scaled(figure(-2, -5, -1) | {"std_err": 1}, -10) == figure(20, 10, 50) | {
         "std_err": 10
     }
+
+
+def test_money_is_whole_or_in_hundredths_and_never_rounded_to_nothing():
+    printed = [phrases.money(x) for x in (30, 29.97, 0.5, 0.05, 0.0497, 0.0004, 1234.5678, 0)]
+    assert printed == ["30", "29.97", "0.50", "0.05", "0.050", "0.00040", "1,235", "0"]
+
+
+def test_an_arm_that_is_only_a_number_is_called_an_arm():
+    assert [phrases.arm_name(x) for x in (2, "1+2", "call")] == ["arm 2", "arm 1+2", "'call'"]

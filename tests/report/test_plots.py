@@ -5,12 +5,13 @@ import pytest
 from matplotlib.figure import Figure
 
 from grovr import PolicyTree
+from grovr.core.errors import InputError
 from grovr.data.encoding import Encoding
 from grovr.policy.plots import distinct_points, plot_frontier
 from grovr.report import plot_effects, plot_partition
 from grovr.rules.nodes import Leaf, Split
 from grovr.rules.plots import plot_tree, tree_size
-from report.studies import PURPOSE, results
+from report.studies import PURPOSE, results, results_of, study_of
 
 
 def blank(size=(6, 4)):
@@ -72,3 +73,24 @@ def test_a_frontier_is_drawn_at_the_held_out_gap_and_not_at_the_cap():
     frontier = results()["outcomes"][PURPOSE]["frontiers"]["gap"]["ethnicity"]
     capped, own = plot_frontier(frontier, blank()).lines[:2]
     assert [*capped.get_xdata(), *own.get_xdata()] == [p["gap"] for p in distinct_points(frontier)]
+
+
+def texts(ax):
+    return " ".join([ax.get_title("left"), ax.get_xlabel(), *(t.get_text() for t in ax.texts)])
+
+
+def test_an_outcome_is_plotted_as_its_rule_or_else_as_its_effect():
+    study = study_of("harms")
+    assert "Frailty" in texts(study.plot("fall", ax=blank()))
+    effect = texts(study.plot("constant", ax=blank()))
+    assert "Pain: average effect" in effect and " mm" in effect
+    assert study.plot("fall", "gains", blank()).get_xlabel() == "Gain per person, percentage points"
+    with pytest.raises(InputError, match="no figure 'curves'. It has 'effect'"):
+        study.plot("fall", "curves")
+
+
+def test_a_leaf_that_gets_only_leftover_places_is_not_shaded_as_treated():
+    panel = results_of("dropout")["outcomes"]["followed"]["partition"][0]
+    assert any(region["action"] for region in panel["regions"])
+    panel["regions"] = [region | {"chance": 0, "otherwise": 0} for region in panel["regions"]]
+    assert plot_partition(panel, blank()).get_legend_handles_labels()[1][:1] == ["Do not treat"]

@@ -1,6 +1,7 @@
 """Figures and lists as they are written in sentences and tables."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -175,6 +176,15 @@ def listing(items: Iterable[str], most: int | None = None, *, word: str = "and")
     if most is not None and len(words) > most + 1:
         words[most:] = [f"{len(words) - most} more"]
     return f" {word} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def arm_name(name: object) -> str:
+    """An arm in a sentence: "'call'", or "arm 2" where it is only a number."""
+    return f"arm {name}" if re.fullmatch(r"[\d.+ ]+", str(name)) else f"'{name}'"
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def count(how_many: int, noun: str) -> str:

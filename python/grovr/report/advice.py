@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from grovr.core.files import Json
-from grovr.display.phrases import (
+from grovr.display.phrases import (arm_name, 
     confidence,
     count,
     interval,
@@ -141,7 +141,7 @@ def who(outcome: OutcomeView) -> Answer:
     study, policy, money, said = outcome.study, outcome["policy"], outcome.worth_of_advice, []
     if study.several_arms and outcome.verdict == "target":
         given = {arm: policy["shares"][arm] for arm in study.arms[1:] if policy["shares"][arm]}
-        said.append(listing(f"{percent(share)} get '{arm}'" for arm, share in given.items()) + ".")
+        said.append(listing(f"{percent(share)} get {arm_name(arm)}" for arm, share in given.items()) + ".")
     everyone = money["share_treated"] >= ALL
     if totals := money["totals"]:
         some_of = "All" if everyone else f"About {number(totals['treated'], 0)} of"

@@ -1,7 +1,7 @@
 """What could undermine the effects, in plain words: loss, confounding, overlap and warnings."""
 
 from grovr.core.files import Json
-from grovr.display.phrases import apart, count, interval, known, listing, number, percent, rough
+from grovr.display.phrases import arm_name, capital, apart, count, interval, known, listing, number, percent, rough
 from grovr.report.view import OutcomeView, StudyView, sign, trusted
 
 MUCH_MISSING = 0.2
@@ -10,7 +10,7 @@ NOTABLE = 0.1
 
 
 def _for(study: StudyView, arm: str) -> str:
-    return f" for '{arm}'" * study.several_arms
+    return f" for {arm_name(arm)}" * study.several_arms
 
 
 def missing(outcome: OutcomeView) -> int:
@@ -26,7 +26,7 @@ def coverage(outcome: OutcomeView) -> str:
     if covers["n"] == covers["enrolled"]:
         said = f"The effect covers all {covers['enrolled']:,} enrolled."
     else:
-        left_out = (f"{rows:,} {why}" for why, rows in covers["left_out"].items())
+        left_out = (f"{rows:,} because {why}" for why, rows in covers["left_out"].items())
         said = f"The effect covers {covered}. It leaves out {listing(left_out)}."
     if covers["n"] > outcome["n"]:
         said += (
@@ -45,7 +45,7 @@ def tipping(outcome: OutcomeView) -> list[str]:
         shifts = {who: x for who, x in arm["if_lost"]["tipping_sd"].items() if known(x)}
         if shifts:
             who, shift = min(shifts.items(), key=lambda item: abs(item[1]))
-            group = f"'{name}'" if outcome.study.several_arms else "the treated arm"
+            group = arm_name(name) if outcome.study.several_arms else "the treated arm"
             fared = "worse" if (shift > 0) == outcome["lower_is_better"] else "better"
             said.append(
                 f"The interval{_for(outcome.study, name)} would reach zero if those lost from "
@@ -133,7 +133,7 @@ def diagnostics(outcome: OutcomeView) -> list[str]:
             lines.append(
                 f"The forest split most on {named}. It splits even when effects do not vary."
             )
-        said += [f"'{name}'. {' '.join(lines)}"] if study.several_arms else lines
+        said += [f"{capital(arm_name(name))}. {' '.join(lines)}"] if study.several_arms else lines
     return said
 
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from grovr.core.files import Json
-from grovr.display.phrases import known, listing, rough, scaled, with_unit
+from grovr.display.phrases import arm_name, known, listing, rough, scaled, with_unit
 from grovr.report.findings import effects
 from grovr.report.view import OutcomeView, sign
 
@@ -95,7 +95,7 @@ def for_everyone(outcome: OutcomeView) -> list[str]:
         return []
     named, net = len(outcome.study.outcomes) > 1, ", net of cost" * outcome.costs
     return [
-        (f"Giving '{arm}' to" if outcome.study.several_arms else "Treating")
+        (f"Giving {arm_name(arm)} to" if outcome.study.several_arms else "Treating")
         + f" everyone gains {outcome.amount(gain)} per person"
         + f"{f' in {outcome.label}' * (named and not outcome.is_overall)}{net}."
         for arm, gain in outcome.policy["net_effects"].items()

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from grovr.core.files import Json
 from grovr.data.encoding import moment
-from grovr.display.phrases import (
+from grovr.display.phrases import (arm_name, capital, 
     ABSENT,
     apart,
     confidence,
@@ -96,7 +96,7 @@ def effects(study: StudyView) -> Table | None:
             "Rows": f"{outcome['covers']['n']:,}",
         }
         rows.append(cells)
-    control = f"'{study.arms[0]}'" if study.several_arms else "no treatment"
+    control = arm_name(study.arms[0]) if study.several_arms else "no treatment"
     note = f"Doubly robust effects against {control}. Rows are those that the effect covers."
     if level != "95%":
         note += (
@@ -109,7 +109,7 @@ def effects(study: StudyView) -> Table | None:
 def confounding(study: StudyView) -> Table | None:
     rows = [
         [
-            outcome.label + f", '{name}'" * study.several_arms,
+            outcome.label + f", {arm_name(name)}" * study.several_arms,
             strongest.get("covariate", ABSENT),
             *(apart(x, 2, 1) for x in (strongest.get("evalue"), found["point"], found["limit"])),
         ]
@@ -143,7 +143,7 @@ def confounding(study: StudyView) -> Table | None:
 def compliers(study: StudyView) -> Table | None:
     rows = [
         [
-            outcome.caption + f", '{name}'" * study.several_arms,
+            outcome.caption + f", {arm_name(name)}" * study.several_arms,
             interval(arm["complied"], scale=100),
             interval(arm["ate"], "adjusted"),
             "no limits" if arm["compliers"]["weak"] else interval(arm["compliers"], "adjusted"),
@@ -195,7 +195,7 @@ def if_lost(outcome: OutcomeView) -> Table | None:
     rows: list[list[str]] = []
     for name, arm in outcome["by_arm"].items():
         scenarios = arm["if_lost"]["scenarios"] if arm["if_lost"] else []
-        rows += [[f"'{name}'"]] * (outcome.study.several_arms and bool(scenarios))
+        rows += [[capital(arm_name(name))]] * (outcome.study.several_arms and bool(scenarios))
         rows += [
             [
                 f"{abs(scenario['shift_sd']):g} SD {scenario['fared']}",

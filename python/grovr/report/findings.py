@@ -1,7 +1,7 @@
 """The average effects in plain words. The page and the terminal share these sentences."""
 
 from grovr.core.files import Json
-from grovr.display.phrases import (
+from grovr.display.phrases import (arm_name, capital, 
     count,
     interval,
     listing,
@@ -24,8 +24,8 @@ def design(study: StudyView) -> str:
     control, *others = study.arms
     rows, levels = data["arm_rows"], data["arms"]
     if study.several_arms:
-        given = listing(f"{rows[arm]:,} in '{arm}'" for arm in others)
-        arms = f"{given}, against {rows[control]:,} in '{control}' (the control)"
+        given = listing(f"{rows[arm]:,} in {arm_name(arm)}" for arm in others)
+        arms = f"{given}, against {rows[control]:,} in {arm_name(control)} (the control)"
     else:
         arms = (
             f"{rows[others[0]]:,} treated ({treatment} = {levels[others[0]]}) and "
@@ -51,7 +51,7 @@ def some(study: StudyView, labels: list[str]) -> str:
 
 def subject(study: StudyView, arm: str) -> str:
     """What has the effect, in the middle of a sentence."""
-    name = f"'{arm}'" if study.several_arms else "treatment"
+    name = arm_name(arm) if study.several_arms else "treatment"
     return f"the offer of {name}" if study.spec["received"] else name
 
 
@@ -112,7 +112,7 @@ def effects(outcome: OutcomeView) -> list[str]:
         if sentence
     ]
     if len(unsure) > 1:
-        named = listing((f"'{name}'" for name in unsure), word="or")
+        named = listing((arm_name(name) for name in unsure), word="or")
         said.append(f"No average effect is established for {named}. {NOT_NONE}")
     return said + ["Lower is better."] * outcome["lower_is_better"]
 
@@ -142,7 +142,7 @@ def _effect(outcome: OutcomeView, name: str, arm: Json) -> str:
         size += f": a ratio of {interval(arm['risk_ratio'], 'adjusted', null=1)}"
     # "Lowers by" takes a positive amount, so the interval is turned with it.
     return (
-        f"{cause[0].upper()}{cause[1:]} {'raises' if way > 0 else 'lowers'} {outcome.label} by "
+        f"{capital(cause)} {'raises' if way > 0 else 'lowers'} {outcome.label} by "
         f"{outcome.amount(scaled(ate, way), study.level)}{size}."
     )
 

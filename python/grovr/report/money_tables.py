@@ -1,7 +1,7 @@
 """The formatted tables of what an allocation gains and costs."""
 
 from grovr.core.files import Json
-from grovr.display.phrases import ABSENT, listing, number, percent, scaled
+from grovr.display.phrases import arm_name, capital, ABSENT, listing, number, percent, scaled
 from grovr.display.table import Table
 from grovr.report import advice, decision
 from grovr.report.view import OutcomeView, firm
@@ -16,7 +16,7 @@ def _allocations(outcome: OutcomeView) -> dict[str, Json]:
         options["The best rule found"] = policy["money"]["tree"]
     for arm, figures in policy["money"]["everyone"].items():
         if not (outcome.verdict == "treat_all" and arm == policy["arm"]):
-            name = f"'{arm}' for everyone" if outcome.study.several_arms else "Treat everyone"
+            name = f"{capital(arm_name(arm))} for everyone" if outcome.study.several_arms else "Treat everyone"
             options[name] = figures
     return {name: figures for name, figures in options.items() if figures}
 
@@ -88,7 +88,7 @@ def prices(outcome: OutcomeView) -> Table | None:
         }
         if len(set(shown.values())) == 1:
             return shown.popitem()[1]
-        return listing(f"{amount} for '{arm}'" for arm, amount in shown.items())
+        return listing(f"{amount} for {arm_name(arm)}" for arm, amount in shown.items())
 
     rows = [
         [

@@ -33,7 +33,7 @@ from grovr.report.view import StudyView
 
 PAGE = "report.html"
 PIXELS_PER_POINT = 1.45
-FILTERS = ("confidence", "count", "listing", "number", "parts", "percent", "points")
+FILTERS = ("arm_name", "confidence", "count", "listing", "number", "parts", "percent", "points")
 WORDS = (advice, checks, decision, equity, evidence, findings, methods)
 TABLES = (audit_tables, effect_tables, money_tables, rule_tables)
 

@@ -1,7 +1,7 @@
 """The formatted tables of a rule: its leaves, its gains, and what else it does."""
 
 from grovr.core.files import Json
-from grovr.display.phrases import (
+from grovr.display.phrases import (arm_name, 
     ABSENT,
     confidence,
     interval,
@@ -50,7 +50,7 @@ def leaves(outcome: OutcomeView) -> Table | None:
     ]
     marked = ", in-sample" * any(leaf["in_sample"] for leaf in found)
     benefits = [
-        f"Net benefit{f' of {arm!r}' * study.several_arms}{marked}" for arm in study.arms[1:]
+        f"Net benefit{f' of {arm_name(arm)}' * study.several_arms}{marked}" for arm in study.arms[1:]
     ]
     header = ["Who", "Action", *["Priority"] * ordered, "Share", "Rows", *benefits]
     note = (
@@ -114,7 +114,7 @@ def frontier(outcome: OutcomeView, found: Json) -> Table:
         "Gain",
         "Change in gain",
     ]
-    note = f"Gains are {outcome.in_units}. A rule picked from here for its gain needs new data to be judged on."
+    note = f"Gains are {outcome.in_units}. A rule picked from here needs new data to be judged on."
     return Table(f"The rule at each {'cap on the gap' if gap else 'budget'}", header, rows, note, 2)
 
 

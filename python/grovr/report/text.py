@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from grovr.core.files import Json
-from grovr.display.phrases import apart, confidence, listing
+from grovr.display.phrases import apart, arm_name, confidence, listing
 from grovr.fairness.text import aligned, wrap
 from grovr.report import checks, decision, findings
 from grovr.report.advice import Advice, advice, overview, who
@@ -17,7 +17,7 @@ def _effects(study: StudyView) -> Iterator[str]:
         rows += [[outcome.caption, "", ""]] * study.several_arms
         for name, arm in outcome["by_arm"].items():
             evalues = (apart(arm["evalue"][key], 2, 1) for key in ("point", "limit"))
-            row = f"  {name}" if study.several_arms else outcome.caption
+            row = f"  {arm_name(name)}" if study.several_arms else outcome.caption
             row += " (not reliable)" * (not trusted(arm))
             rows.append([row, firm(arm["ate"]), "{} ({})".format(*evalues)])
     header = ["Outcome", f"Effect ({confidence(study.level)} interval)", "E-value (limit)"]

@@ -131,6 +131,11 @@ class Study(Result):
 
         return summary(self.results)
 
+    def _repr_html_(self) -> str:
+        from grovr.report.notebook import notebook_html
+
+        return notebook_html(self.results)
+
     def plot(
         self,
         outcome: "str | Axes | None" = None,
