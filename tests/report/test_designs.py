@@ -137,5 +137,5 @@ def test_a_study_in_format_1_is_reported_as_it_was_made(tmp_path):
     assert f"Treat where {content['outcomes']['targeted']['policy']['rule']}." in opening
     assert "50% of rows were held out" in whole and "rotated" not in whole
     assert "current practice" not in whole
-    with pytest.raises(InputError, match="no table 'baseline'. It has 'effects'"):
+    with pytest.raises(InputError, match=r"no table 'baseline'\. It has 'effects'"):
         table(content, "baseline")

@@ -31,7 +31,12 @@ def opened(folder, tmp_path_factory):
     unguarded, removed = re.subn('<meta http-equiv="Content-Security-Policy".*?>', "", page)
     assert removed == 1
     priced = write_report(results_of("money"), tmp_path_factory.mktemp("money")).read_text("utf-8")
-    pages = {"page": page, "money": priced, "unguarded": unguarded, "control": '<img src="absent.png">'}
+    pages = {
+        "page": page,
+        "money": priced,
+        "unguarded": unguarded,
+        "control": '<img src="absent.png">',
+    }
     return inspect(pages, tmp_path_factory.mktemp("profile"))
 
 
@@ -103,8 +108,8 @@ def test_the_users_matplotlib_is_neither_used_nor_changed(folder, tmp_path):
         before = dict(matplotlib.rcParams.items())
         write_report(results("life_satisfaction"), tmp_path)
         assert dict(matplotlib.rcParams.items()) == before
-    (drawn,) = tmp_path.glob("figures/*-overlap.svg")
-    assert drawn.read_bytes() == (folder / "figures" / drawn.name).read_bytes()
+    drawn = "figures/balance.svg"
+    assert (tmp_path / drawn).read_bytes() == (folder / drawn).read_bytes()
 
 
 def test_the_command_rebuilds_a_study_without_a_rule_and_without_r(tmp_path):
@@ -112,7 +117,7 @@ def test_the_command_rebuilds_a_study_without_a_rule_and_without_r(tmp_path):
     write_json(content, tmp_path / "results.json")
     script = (
         "import sys; from grovr.cli.main import main; main(sys.argv[1:], standalone_mode=False); "
-        "assert not {'rpy2', 'matplotlib.pyplot', 'numba', 'grovr.study'} & set(sys.modules)"
+        "assert not {'rpy2', 'matplotlib.pyplot', 'numba', 'grovr.effects'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, "report", tmp_path], check=True)
     text = text_of(tmp_path)

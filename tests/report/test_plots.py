@@ -85,7 +85,7 @@ def test_an_outcome_is_plotted_as_its_rule_or_else_as_its_effect():
     effect = texts(study.plot("constant", ax=blank()))
     assert "Pain: average effect" in effect and " mm" in effect
     assert study.plot("fall", "gains", blank()).get_xlabel() == "Gain per person, percentage points"
-    with pytest.raises(InputError, match="no figure 'curves'. It has 'effect'"):
+    with pytest.raises(InputError, match=r"no figure 'curves'\. It has 'effect'"):
         study.plot("fall", "curves")
 
 

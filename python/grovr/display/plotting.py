@@ -96,7 +96,8 @@ def zero_line(ax: "Axes") -> None:
 def legend_below(ax: "Axes", columns: int = 2) -> None:
     from matplotlib.transforms import offset_copy
 
-    under_label = offset_copy(ax.transAxes, ax.get_figure(), y=-32, units="points")  # type: ignore[arg-type]
+    drop = 32 + 12 * ax.get_xlabel().count("\n")
+    under_label = offset_copy(ax.transAxes, ax.get_figure(), y=-drop, units="points")  # type: ignore[arg-type]
     ax.legend(
         loc="upper center",
         bbox_to_anchor=(0.5, 0),

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from grovr.core.files import Json
-from grovr.display.phrases import (arm_name, 
+from grovr.display.phrases import (
+    arm_name,
     confidence,
     count,
     interval,
@@ -141,7 +142,9 @@ def who(outcome: OutcomeView) -> Answer:
     study, policy, money, said = outcome.study, outcome["policy"], outcome.worth_of_advice, []
     if study.several_arms and outcome.verdict == "target":
         given = {arm: policy["shares"][arm] for arm in study.arms[1:] if policy["shares"][arm]}
-        said.append(listing(f"{percent(share)} get {arm_name(arm)}" for arm, share in given.items()) + ".")
+        said.append(
+            listing(f"{percent(share)} get {arm_name(arm)}" for arm, share in given.items()) + "."
+        )
     everyone = money["share_treated"] >= ALL
     if totals := money["totals"]:
         some_of = "All" if everyone else f"About {number(totals['treated'], 0)} of"
@@ -153,9 +156,9 @@ def who(outcome: OutcomeView) -> Answer:
 
 def gain(outcome: OutcomeView) -> Answer:
     money, study = outcome.worth_of_advice, outcome.study
-    figure, fewer = money["gain"], outcome["lower_is_better"]
+    figure, (noun, fewer) = money["gain"], counted(outcome)
     estimate, limits = parts(figure, widest(figure))
-    way = _way(outcome, lower=fewer)
+    way = _way(outcome, lower=outcome["lower_is_better"])
     if money.get("net_of_cost") or outcome.is_overall:
         way = "better" + ", net of cost" * bool(money.get("net_of_cost"))
     # The level for one arm allows for its having been chosen.
@@ -163,10 +166,10 @@ def gain(outcome: OutcomeView) -> Answer:
     over = ", averaged over everyone, treated or not" * (money["share_treated"] < ALL)
     said = [f"{confidence(level)} interval {limits}{over}."] * bool(limits)
     if (needed := money["number_needed_to_treat"]) and known(needed["estimate"]):
-        case = "One case fewer" if fewer else "One more case"
+        case = f"One {noun} fewer" if fewer else f"One more {noun}"
         said.append(f"{case} for every {interval(needed, widest(needed))} treated.")
     if money["totals"] and not outcome.is_overall:
-        cases = f" {'fewer' if fewer else 'more'} cases" * bool(outcome.ends)
+        cases = f" {'fewer' if fewer else 'more'} {noun}s" * bool(outcome.ends)
         said.append(f"In all, {total_gain(outcome, money)}{cases}.")
     return Answer(f"{with_unit(estimate, outcome.unit)} {way}", " ".join(said))
 
@@ -187,6 +190,13 @@ def _way(outcome: OutcomeView, *, lower: bool) -> str:
     ]
 
 
+def counted(outcome: OutcomeView) -> tuple[str, bool]:
+    """What a chance counts, and whether a gain is fewer of them."""
+    if outcome["kind"] == "survival_chance":
+        return "event", not outcome["lower_is_better"]
+    return "case", outcome["lower_is_better"]
+
+
 def total_gain(outcome: OutcomeView, money: Json) -> str:
     """For a chance, it is a number of cases."""
     total = money["totals"]["gain"]
@@ -203,9 +213,8 @@ def unit_cost(outcome: OutcomeView, money: Json) -> str | None:
 
 
 def unit_gained(outcome: OutcomeView) -> str:
-    if outcome.ends:
-        return f"case {'averted' if outcome['lower_is_better'] else 'gained'}"
-    return "unit of gain"
+    noun, fewer = counted(outcome)
+    return f"{noun} {'averted' if fewer else 'gained'}" if outcome.ends else "unit of gain"
 
 
 def cost(*outcomes: OutcomeView) -> Answer:

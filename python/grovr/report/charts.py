@@ -41,8 +41,9 @@ def _in_units(outcome: OutcomeView, side: str, draw: Draw) -> Draw:
     def labelled(ax: "Axes") -> None:
         draw(ax=ax)
         axis = ax.xaxis if side == "x" else ax.yaxis
-        words = f"{axis.get_label_text()}, {outcome.unit}"
-        axis.set_label_text(label(words, 52 if side == "x" else 30, 3))
+        # The legend is already placed, under one line.
+        gap = " " if side == "x" else "\n"
+        axis.set_label_text(f"{axis.get_label_text()},{gap}{label(outcome.unit, 26, 1)}")
 
     return labelled if outcome.unit else draw
 
@@ -132,12 +133,13 @@ def outcome_charts(outcome: OutcomeView) -> dict[str, Chart]:
         charts += _rule_charts(outcome, policy)
         unused = outcome.verdict != "target"
         charts += [replace(c, spare=c.spare or unused) for c in _detail_charts(outcome, policy)]
+    column = outcome.study.label(outcome.name)
     every = outcome.study.made.get("every_figure", False)
     return {
         chart.stem: replace(
             chart,
             stem=f"{outcome.id}-{chart.stem}",
-            title=f"{outcome.label}: {chart.title}",
+            title=f"{column if chart.stem == 'curves' else outcome.label}: {chart.title}",
             spare=chart.spare and not (every and chart.stem != "effect"),
         )
         for chart in charts

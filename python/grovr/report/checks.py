@@ -1,7 +1,18 @@
 """What could undermine the effects, in plain words: loss, confounding, overlap and warnings."""
 
 from grovr.core.files import Json
-from grovr.display.phrases import arm_name, capital, apart, count, interval, known, listing, number, percent, rough
+from grovr.display.phrases import (
+    apart,
+    arm_name,
+    capital,
+    count,
+    interval,
+    known,
+    listing,
+    number,
+    percent,
+    rough,
+)
 from grovr.report.view import OutcomeView, StudyView, sign, trusted
 
 MUCH_MISSING = 0.2

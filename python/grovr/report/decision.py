@@ -5,7 +5,7 @@ from typing import NamedTuple
 from grovr.core.files import Json
 from grovr.display.phrases import arm_name, known, listing, rough, scaled, with_unit
 from grovr.report.findings import effects
-from grovr.report.view import OutcomeView, sign
+from grovr.report.view import OutcomeView, StudyView, sign
 
 VERDICTS = {
     "target": "Target",
@@ -35,6 +35,10 @@ class Comparison(NamedTuple):
     name: str
     gain: Json
     required: bool
+
+
+def verdict_name(study: StudyView, verdict: str | None) -> str:
+    return "One arm for all" if verdict == "treat_all" and study.several_arms else VERDICTS[verdict]
 
 
 def comparisons(policy: Json) -> list[Comparison]:

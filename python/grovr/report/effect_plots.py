@@ -137,7 +137,7 @@ def draw_subgroups(outcome: OutcomeView, ax: "Axes | None" = None) -> "Axes":
         _beside(ax, row, {150: interval(effect), 195: f"{effect['n']:,}"})
         averages.append((outcome["by_arm"][arm]["ate"]["estimate"], row - 0.5, row + 0.5))
     average, top, bottom = np.reshape(averages, (-1, 3)).T
-    ax.vlines(average, top, bottom, INK, "dashed", "Average effect", lw=1, zorder=1)
+    ax.vlines(average, top, bottom, INK, "dashed", label="Average effect", lw=1, zorder=1)
     _beside(ax, None, {150: "Effect (95% interval)", 195: "Rows"})
     zero_line(ax)
     ax.set_xlabel(label(f"Effect on {outcome.caption}", 50, 2))

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 
 from grovr.core.files import Json
 from grovr.data.encoding import moment
-from grovr.display.phrases import (arm_name, capital, 
+from grovr.display.phrases import (
     ABSENT,
     apart,
+    arm_name,
+    capital,
     confidence,
     decimals,
     interval,

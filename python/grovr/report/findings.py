@@ -1,7 +1,9 @@
 """The average effects in plain words. The page and the terminal share these sentences."""
 
 from grovr.core.files import Json
-from grovr.display.phrases import (arm_name, capital, 
+from grovr.display.phrases import (
+    arm_name,
+    capital,
     count,
     interval,
     listing,

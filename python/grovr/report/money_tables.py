@@ -1,10 +1,10 @@
 """The formatted tables of what an allocation gains and costs."""
 
 from grovr.core.files import Json
-from grovr.display.phrases import arm_name, capital, ABSENT, listing, number, percent, scaled
+from grovr.display.phrases import ABSENT, arm_name, capital, listing, number, percent, scaled
 from grovr.display.table import Table
 from grovr.report import advice, decision
-from grovr.report.view import OutcomeView, firm
+from grovr.report.view import OutcomeView, firm, sign
 
 
 def _allocations(outcome: OutcomeView) -> dict[str, Json]:
@@ -16,7 +16,11 @@ def _allocations(outcome: OutcomeView) -> dict[str, Json]:
         options["The best rule found"] = policy["money"]["tree"]
     for arm, figures in policy["money"]["everyone"].items():
         if not (outcome.verdict == "treat_all" and arm == policy["arm"]):
-            name = f"{capital(arm_name(arm))} for everyone" if outcome.study.several_arms else "Treat everyone"
+            name = (
+                f"{capital(arm_name(arm))} for everyone"
+                if outcome.study.several_arms
+                else "Treat everyone"
+            )
             options[name] = figures
     return {name: figures for name, figures in options.items() if figures}
 
@@ -37,7 +41,9 @@ def money(outcome: OutcomeView) -> Table | None:
             "Spending per person": study.money(figures["spend"]),
             f"Cost for each {advice.unit_gained(outcome)}": advice.unit_cost(outcome, figures)
             or ABSENT,
-            "Break-even price": study.money_interval(even if worth else None),
+            "Break-even price": "none"
+            if worth and sign(even) < 0
+            else study.money_interval(even if worth else None),
             "Gain per person treated": ABSENT
             if worth
             else firm(even and scaled(even, outcome.scale)),
@@ -56,7 +62,8 @@ def money(outcome: OutcomeView) -> Table | None:
 
 def totals(outcome: OutcomeView) -> Table | None:
     study = outcome.study
-    cases = f"Cases {'averted' if outcome['lower_is_better'] else 'gained'}"
+    noun, fewer = advice.counted(outcome)
+    cases = f"{capital(noun)}s {'averted' if fewer else 'gained'}"
     rows = [
         {
             "Allocation": name,
@@ -93,7 +100,7 @@ def prices(outcome: OutcomeView) -> Table | None:
     rows = [
         [
             price(row["price"]) + " (as given)" * (row["multiple"] == 1),
-            decision.VERDICTS[row["verdict"]],
+            decision.verdict_name(study, row["verdict"]),
             row["rule"] or ABSENT,
             percent(row["share_treated"]),
             firm(row["gain"]) if row["share_treated"] else ABSENT,

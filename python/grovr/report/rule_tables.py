@@ -1,8 +1,9 @@
 """The formatted tables of a rule: its leaves, its gains, and what else it does."""
 
 from grovr.core.files import Json
-from grovr.display.phrases import (arm_name, 
+from grovr.display.phrases import (
     ABSENT,
+    arm_name,
     confidence,
     interval,
     listing,
@@ -21,7 +22,8 @@ from grovr.rules.sentences import describe_leaf
 def decisions(study: StudyView) -> Table | None:
     rows = []
     for outcome in study.decided:
-        row = [outcome.label, decision.VERDICTS[outcome.verdict], outcome.recommendation or ABSENT]
+        verdict = decision.verdict_name(study, outcome.verdict)
+        row = [outcome.label, verdict, outcome.recommendation or ABSENT]
         if money := outcome.worth_of_advice:
             limits = parts(money["gain"], widest(money["gain"]))[1]
             row += [advice.who(outcome).figure, f"{advice.gain(outcome).figure} ({limits})"]
@@ -50,7 +52,8 @@ def leaves(outcome: OutcomeView) -> Table | None:
     ]
     marked = ", in-sample" * any(leaf["in_sample"] for leaf in found)
     benefits = [
-        f"Net benefit{f' of {arm_name(arm)}' * study.several_arms}{marked}" for arm in study.arms[1:]
+        f"Net benefit{f' of {arm_name(arm)}' * study.several_arms}{marked}"
+        for arm in study.arms[1:]
     ]
     header = ["Who", "Action", *["Priority"] * ordered, "Share", "Rows", *benefits]
     note = (

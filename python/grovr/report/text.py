@@ -61,7 +61,7 @@ def _decisions(study: StudyView) -> Iterator[tuple[list[str], str, list[str]]]:
     """Each block's outcomes, verdict and sentences. Outcomes alike are said together."""
     for each in advice(study):
         brief = study.decided_together and not each.first.is_overall
-        verdict = decision.VERDICTS[each.first.verdict]
+        verdict = decision.verdict_name(study, each.first.verdict)
         yield [o.label for o in each.outcomes], verdict, list(_advised(each, brief=brief))
     said: dict[tuple[str, ...], list[str]] = {}
     for outcome in study.decided:

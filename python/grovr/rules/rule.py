@@ -16,8 +16,8 @@ from grovr.core.result import Result
 from grovr.data.encoding import Encoding
 from grovr.data.inputs import Rows
 from grovr.data.prices import Price, read_prices
-from grovr.rules.lottery import Draw
 from grovr.display.phrases import arm_name
+from grovr.rules.lottery import Draw
 from grovr.rules.nodes import Leaf, Node, chances, depth_of, leaves_of, renumber, route, splits_of
 from grovr.rules.sentences import NO_ONE, describe_arm, instruct
 from grovr.rules.wording import describe_path
@@ -162,7 +162,10 @@ class Rule(Result):
         if len(self.actions) == 2:
             return self.describe(treatments[0])
         parts = ((self.actions[arm], self.describe(arm)) for arm in treatments)
-        return "; ".join(f"{arm_name(name)} for {who}" for name, who in parts if who != NO_ONE) or NO_ONE
+        return (
+            "; ".join(f"{arm_name(name)} for {who}" for name, who in parts if who != NO_ONE)
+            or NO_ONE
+        )
 
     def instruction(self) -> str:
         """The whole rule, as sentences that someone could follow."""
