@@ -33,7 +33,7 @@ ROWS = 3000
 
 @dataclass
 class Draw:
-    """`truth` is each arm's effect, or the compliers'."""
+    """`truth` is each arm's effect, or the compliers', and `by_group` that in each of `groups`."""
 
     X: Any
     W: np.ndarray
@@ -41,6 +41,8 @@ class Draw:
     truth: list[float]
     chances: list[float] | None = None
     given: dict[str, Any] = field(default_factory=dict)
+    groups: np.ndarray | None = None
+    by_group: np.ndarray | None = None
 
     def cohort(self) -> Cohort:
         encoding, arms = Encoding.fit(self.X), tuple(map(str, range(len(self.truth) + 1)))
@@ -170,6 +172,16 @@ def own_scores(rng: Rng) -> Draw:
     return Draw(X, W, OwnScores((4 * W - 2) * Y), [0.3], [0.5, 0.5])
 
 
+def unequal_subgroups(rng: Rng) -> Draw:
+    """The groups differ in size, in their chance of treatment, and in level and effect."""
+    shares, effects = np.array([0.5, 0.3, 0.15, 0.05]), np.array([0, 0.3, 0.6, -0.3])
+    group, age = rng.choice(4, 1500, p=shares), rng.normal(size=1500)
+    W = rng.random(1500) < expit(0.5 * age + 0.3 * group - 0.3)
+    Y = age + 0.5 * group + W * effects[group] + rng.normal(size=1500)
+    X = pd.DataFrame({"group": pd.Categorical(group), "age": age})
+    return Draw(X, W, Measured(Y), [shares @ effects], groups=group, by_group=effects)
+
+
 DESIGNS: dict[str, Callable[[Rng], Draw]] = {
     "linear": linear,
     "rare-indicators": rare_indicators,
@@ -195,14 +207,29 @@ DESIGNS: dict[str, Callable[[Rng], Draw]] = {
     "weak-take-up": partial(take_up, 0.03),
     "before-after": before_after,
     "own-scores": own_scores,
+    "subgroups": unequal_subgroups,
 }
 
 
-def judged(fit: Fit, truth: list[float], rng: Rng) -> list[dict[str, float]]:
+def in_groups(fit: Fit, draw: Draw) -> dict[str, float]:
+    """The coverage of each group's effect, and of its difference from everyone else's."""
+    if draw.groups is None:
+        return {}
+    found = subgroups(fit, pd.DataFrame({"group": pd.Categorical(draw.groups)}))["group"]
+    covers: dict[str, list[bool]] = {"groups": [], "differences": []}
+    for group, true in enumerate(draw.by_group):
+        others = draw.by_group[draw.groups[draw.groups != group]].mean()
+        for part, value in (("groups", true), ("differences", true - others)):
+            figures = found[part][str(group)]
+            covers[part].append(figures["ci_low"] <= value <= figures["ci_high"])
+    return {f"{part} cover": np.mean(each) for part, each in covers.items()}
+
+
+def judged(fit: Fit, draw: Draw, rng: Rng) -> list[dict[str, float]]:
     """Each arm's figures, beside the normal interval's, with a subgroup test that should fail."""
     groups = pd.DataFrame({"group": pd.Categorical(rng.integers(0, 5, len(fit.scores)))})
     differs, found = subgroups(fit, groups)["group"]["p_value"], []
-    for arm, true in enumerate(truth, 1):
+    for arm, true in enumerate(draw.truth, 1):
         effect = fit.scores.sample.estimate(fit.scores.effect(arm))
         figures = compliers(fit, arm, 0.95)["compliers"] or effect.to_dict()
         normal = Estimate(figures["estimate"], figures["std_err"])
@@ -218,6 +245,7 @@ def judged(fit: Fit, truth: list[float], rng: Rng) -> list[dict[str, float]]:
                 "poor overlap": fit.comparisons[arm - 1].overlap["poor"],
                 "groups differ": differs is not None and differs < 0.05,
             }
+            | in_groups(fit, draw)
         )
     return found
 
@@ -227,7 +255,7 @@ def simulate(name: str, runs: int, fitting: Fitting) -> str:
     for seed in range(runs):
         draw = DESIGNS[name](rng := np.random.default_rng(seed))
         fit = draw.design.fit(draw.cohort(), replace(fitting, seed=1 + 1000 * seed))
-        found += judged(fit, draw.truth, rng)
+        found += judged(fit, draw, rng)
     table = pd.DataFrame(found)
     sizes = (
         f"bias {table.error.mean():.4f}, SD {table.error.std():.4f}, SE {table.std_err.mean():.4f}"

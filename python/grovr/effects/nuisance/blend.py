@@ -95,7 +95,8 @@ def _stretched(mixed: Floats, arm: Ints, target: Floats, weights: Floats) -> Flo
     centred = mixed - np.average(mixed, axis=0, weights=weights)
     own = np.arange(len(arm)), arm
     pull, spread = weights @ (centred[own] * (target - mixed[own])), weights @ centred[own] ** 2
-    return mixed + centred * (min(pull / spread, MOST_STRETCH) if pull > 0 else 0)
+    stretch = min(float(pull / spread), MOST_STRETCH) if pull > 0 else 0.0
+    return np.asarray(mixed + stretch * centred)
 
 
 def _cross_fit(
