@@ -103,6 +103,13 @@ def test_many_small_confounders_are_adjusted_for_and_plain_grf_is_said_to_fail()
     assert fit_of(cohort_of(X, W), Y, nuisance="grf").no_rule.startswith("Adjustment failed")
 
 
+def test_one_wild_value_in_each_confounder_does_not_undo_the_adjustment():
+    X, W, Y, _ = confounded()
+    X[np.arange(12), np.arange(12)] = 999_999
+    found = figures_of(cohort_of(X, W), Y)["ate"]
+    assert near(found, 0) and found["std_err"] < 0.065
+
+
 def test_a_confounding_site_is_adjusted_for_even_if_it_is_the_cluster():
     rng = np.random.default_rng(0)
     site = rng.integers(0, 40, 1600)
