@@ -13,10 +13,10 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from effects import Draw, Rng
 from scipy.special import expit, softmax
 
 import grovr
+from effects import Draw, Rng
 from grovr.effects.censored import Censored
 from grovr.effects.change import Change
 from grovr.effects.cohort import Fitting
