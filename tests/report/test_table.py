@@ -75,6 +75,16 @@ def test_latex_runs_none_of_the_users_text():
     assert not re.search(r"(?<!\\)[%#_]|−", source)
 
 
+def test_a_wide_table_breaks_its_cells_before_an_interval_and_never_inside_a_figure(tmp_path):
+    row = ["word " * 30, "Inconclusive", "£2,000,000", *["−0.123 (−0.456 to 0.789)"] * 3]
+    Table("Wide", list("abcdef"), [row], text=2).save(tmp_path / "t.docx")
+    (grid,) = docx.Document(tmp_path / "t.docx").tables
+    assert grid.cell(1, 3).text == "−0.123\n(−0.456 to 0.789)"
+    for column, cell in list(zip(grid.columns, grid.rows[1].cells, strict=True))[1:]:
+        digit = cell.paragraphs[0].style.font.size.pt / 2
+        assert column.width.pt >= 11 + digit * max(map(len, cell.text.splitlines()))
+
+
 @pytest.mark.parametrize("kind", ["docx", "xlsx"])
 def test_a_file_carries_no_date(tmp_path, kind):
     TABLE.save(path := tmp_path / f"t.{kind}")

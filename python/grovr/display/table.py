@@ -2,10 +2,12 @@
 
 import io
 import re
+import unicodedata
 import zipfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
 from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -19,18 +21,24 @@ if TYPE_CHECKING:
     import pandas as pd
 
 UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
+GREEK = "alpha beta gamma delta epsilon eta theta kappa lambda mu pi rho sigma tau phi chi omega"
 # LaTeX's own syntax, and the signs that pdfLaTeX would misprint or refuse.
 LATEX = str.maketrans(
     {sign: f"\\{sign}" for sign in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {sign: f"{{{sign}}}" for sign in "[]*`"}
     | {sign: f"${sign}$" for sign in "<>|"}
-    | {"−": "$-$", "≤": r"$\le$", "≥": r"$\ge$", "α": r"$\alpha$", '"': r"\texttt{\char34}"}
+    | {
+        unicodedata.lookup(f"greek small letter {name.replace('mbd', 'md')}"): f"$\\{name}$"
+        for name in GREEK.split()
+    }
+    | {"Δ": r"$\Delta$", "−": "$-$", "≤": r"$\le$", "≥": r"$\ge$", '"': r"\texttt{\char34}"}
 )
 MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$#!@^]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
 # Files carry this date, so that the same tables give the same bytes.
 EPOCH = datetime(1980, 1, 1)
-CHARACTERS_IN_A_LINE = 95
+# In characters: of a cell, and of a page in LaTeX's footnote size and in Word's nine points.
+LONGEST_LINE, LATEX_LINE, WORD_LINE = 44, 95, 112
 
 
 @dataclass(frozen=True, repr=False)
@@ -60,14 +68,46 @@ class Table:
         width = len(self.header)
         return [[*map(_line, row), *[""] * (width - len(row))] for row in (self.header, *self.rows)]
 
-    @property
-    def _widths(self) -> list[int]:
-        """The characters that each column needs, if headers and long words may wrap."""
+    def _needs(self, pieces: Callable[[str], list[str]]) -> list[int]:
+        """The characters that each column needs, if headers wrap and cells break into `pieces`."""
         header, *rows = self._grid
         body = [row for row, given in zip(rows, self.rows, strict=True) if len(given) > 1]
-        return [
-            min(max(6, *map(len, name.split()), *(len(row[i]) for row in body), 0), 44) + 2
+        parts = (
+            [*name.split(), *(p for row in body for p in pieces(row[i]))]
             for i, name in enumerate(header)
+        )
+        return [min(max(map(len, column), default=0), LONGEST_LINE) + 3 for column in parts]
+
+    @property
+    def _widths(self) -> list[int]:
+        return self._needs(lambda cell: [cell])
+
+    def _fitted(self, room: int) -> tuple[list[float], bool]:
+        """Each column's characters on a line with `room`, and whether intervals go underneath.
+
+        They add up to more than `room` only where that alone keeps words and figures whole.
+        """
+        whole, words = self._widths, self._needs(str.split)
+        if sum(whole) <= room:
+            return [*map(float, whole)], False
+        least = [max(n, min(full, 18)) for n, full in zip(words, whole, strict=True)][: self.text]
+        stacked = sum(least + whole[self.text :]) > room
+        figures = self._needs(lambda cell: re.split(r" (?=\()", cell)) if stacked else whole
+        least += [max(n, min(each, 22)) for n, each in zip(words, figures, strict=True)][
+            self.text :
+        ]
+        wanted = [
+            max(full - n, 0)
+            for n, full in zip(least, whole[: self.text] + figures[self.text :], strict=True)
+        ]
+        spare = min(max(room - sum(least), 0) / (sum(wanted) or 1), 1)
+        return [n + spare * more for n, more in zip(least, wanted, strict=True)], stacked
+
+    def _underneath(self, row: Sequence[str], line_break: str) -> list[str]:
+        """The row with each figure's bracket on a line of its own."""
+        return [
+            *row[: self.text],
+            *(cell.replace(" (", f"{line_break}(", 1) for cell in row[self.text :]),
         ]
 
     def _styled(self, plain: Callable[[str], str], bold: str) -> list[list[str]]:
@@ -117,24 +157,24 @@ class Table:
         def plain(text: str) -> str:
             return _line(text).translate(LATEX).replace("--", "-{}-")
 
-        widths = self._widths
+        widths, stacked = self._fitted(LATEX_LINE)
         columns = "".join(
             rf">{{\ragged{'right' if i < self.text else 'left'}\arraybackslash}}"
-            rf"p{{\dimexpr{width / max(sum(widths), 60):.3f}\linewidth-2\tabcolsep}}"
+            rf"p{{\dimexpr{0.99 * width / max(sum(widths), 60):.3f}\linewidth-2\tabcolsep}}"
             for i, width in enumerate(widths)
         )
         header, *rows = self._styled(plain, r"\textbf{%s}")
         lines = [
             rf"\multicolumn{{{len(header)}}}{{p{{0.9\linewidth}}}}{{{row[0]}}} \\*"
             if len(given) == 1
-            else rf"{' & '.join(row)} \\"
+            else " & ".join(self._underneath(row, r"\linebreak " if stacked else " ")) + r" \\"
             for row, given in zip(rows, self.rows, strict=True)
         ]
         top = rf"\toprule {' & '.join(header)} \\ \midrule"
-        size = "small" if sum(widths) <= CHARACTERS_IN_A_LINE else "footnotesize"
+        size = "footnotesize" if sum(widths) < LATEX_LINE + 1 else "scriptsize"
         return "\n".join(
             [
-                rf"{{\{size}\begin{{longtable}}{{{columns}}}",
+                rf"{{\{size}\setlength{{\tabcolsep}}{{3pt}}\begin{{longtable}}{{{columns}}}",
                 rf"\caption{{{plain(self.title)}}} \\",
                 rf"{top} \endfirsthead",
                 rf"{top} \endhead",
@@ -195,39 +235,55 @@ def _word(tables: dict[str, Table]) -> bytes:
     from docx import Document
     from docx.enum.style import WD_STYLE_TYPE
     from docx.enum.text import WD_ALIGN_PARAGRAPH
+    from docx.oxml import OxmlElement
     from docx.shared import Inches, Pt
 
     document = Document()
     page, about = document.sections[0], document.core_properties
     page.left_margin = page.right_margin = Inches(0.75)
     about.author = about.comments = ""
-    styles = {}
-    for name, side in (("Words", WD_ALIGN_PARAGRAPH.LEFT), ("Figures", WD_ALIGN_PARAGRAPH.RIGHT)):
-        style = document.styles.add_style(f"Table {name}", WD_STYLE_TYPE.PARAGRAPH)
-        style.font.size, layout = Pt(9), style.paragraph_format
-        layout.alignment, layout.space_before, layout.space_after = side, Pt(1.5), Pt(1.5)
-        styles[name] = style.style_id
+    document.styles["Normal"].font.name = "Times New Roman"
+    # What is left of this style is a journal's three rules.
+    ruled = document.styles["Light Shading"]
+    for banding in ruled.element.xpath("w:tblStylePr[@w:type != 'firstRow']"):
+        ruled.element.remove(banding)
+
+    @cache
+    def style_id(size: float, *, figures: bool) -> str:
+        name = f"Table {'Figures' if figures else 'Words'} {size:g}"
+        style = document.styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH)
+        style.font.name, style.font.size = "Times New Roman", Pt(size)
+        layout = style.paragraph_format
+        layout.alignment = WD_ALIGN_PARAGRAPH.RIGHT if figures else WD_ALIGN_PARAGRAPH.LEFT
+        layout.space_before, layout.space_after, layout.line_spacing = Pt(1.5), Pt(1.5), 1
+        return str(style.style_id)
+
     for table in tables.values():
         title = document.add_paragraph()
         title.add_run(_line(table.title)).bold = True
         title.paragraph_format.keep_with_next, title.paragraph_format.space_before = True, Pt(18)
-        grid = document.add_table(0, len(table.header), "Light Shading")
-        grid.autofit, widths = False, table._widths
+        grid = document.add_table(0, len(table.header), ruled)
+        grid.autofit, (widths, stacked) = False, table._fitted(WORD_LINE)
+        size = max(6, min(9, round(9 * WORD_LINE / sum(widths))))
         for column, width in zip(grid.columns, widths, strict=True):
             column.width = Inches(7 * width / sum(widths))
         for position, row in enumerate((table.header, *table.rows)):
-            added = grid.add_row()
-            cells = added.cells
+            added, heading = grid.add_row(), len(row) == 1 or not position
+            for setting in ("w:cantSplit", "w:tblHeader")[: 1 if position else 2]:
+                added._tr.get_or_add_trPr().append(OxmlElement(setting))
+            cells, texts = added.cells, [*map(_line, row)]
             if len(row) == 1:
                 cells = (cells[0].merge(cells[-1]),)
-            for i, (cell, text) in enumerate(zip(cells, row, strict=True)):
+            elif stacked and position:
+                texts = table._underneath(texts, "\n")
+            for i, (cell, text) in enumerate(zip(cells, texts, strict=True)):
                 paragraph = cell.paragraphs[0]
                 # By id, as python-docx searches every style each time that one is named.
-                paragraph._p.style = styles["Words" if i < table.text else "Figures"]
-                run = paragraph.add_run(_line(text))
-                if len(row) == 1 or not position:
-                    run.bold = True
-        document.add_paragraph(_line(table.note))._p.style = styles["Words"]
+                paragraph._p.style = style_id(size, figures=i >= table.text)
+                run = paragraph.add_run(text)
+                if heading:
+                    run.bold = paragraph.paragraph_format.keep_with_next = True
+        document.add_paragraph(_line(table.note))._p.style = style_id(9, figures=False)
     document.save(dated := io.BytesIO())
     with zipfile.ZipFile(dated) as old, zipfile.ZipFile(file := io.BytesIO(), "w") as new:
         for name in old.namelist():

@@ -1,5 +1,6 @@
 """The tables for a paper, each of which covers the whole study."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -22,12 +23,14 @@ def _stacked(
     header = list(dict.fromkeys(name for part in parts.values() for name in part.header))
     rows: list[list[str]] = []
     for outcome, part in parts.items():
+        net = ", net of cost" * (outcome.costs and build in OF_THE_TREE)
         unproven = build in OF_THE_TREE and outcome.verdict != "target"
-        rows.append([outcome.caption + " (this rule is not recommended)" * unproven])
+        rows.append([outcome.caption + net + " (this rule is not recommended)" * unproven])
         for row in part.rows:
             cells = dict(zip(part.header, row, strict=False))
             rows.append([cells.get(name, ABSENT) for name in header] if row[1:] else list(row))
-    note = " ".join(dict.fromkeys(part.note for part in parts.values()))
+    notes = (part.note.replace(o.in_units, "in each outcome's units") for o, part in parts.items())
+    note = " ".join(dict.fromkeys(s for text in notes for s in re.split(r"(?<=\.) ", text)))
     return replace(next(iter(parts.values())), header=header, rows=rows, note=note)
 
 

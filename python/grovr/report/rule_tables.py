@@ -31,7 +31,7 @@ def decisions(study: StudyView) -> Table | None:
         rows.append(row + [ABSENT] * (6 - len(row)))
     header = ["Outcome", "Verdict", "Recommendation", "Treated", "Gain per person", "Cost"]
     note = "A gain is over treating no one, averaged over everyone, with its adjusted interval."
-    return Table("Decisions", header, rows, note, 3) if rows else None
+    return Table("Decisions", header, rows, note, len(header)) if rows else None
 
 
 def leaves(outcome: OutcomeView) -> Table | None:
@@ -71,7 +71,10 @@ def gains(outcome: OutcomeView) -> Table | None:
         rows.append(["Each allocation that does not target"])
         rows += [[rival["rule"], firm(rival["gain"])] for rival in policy["rivals"][1:]]
     header = ["Compared with", f"Gain per person ({confidence(policy['level'])} interval)"]
-    return Table("What the rule gains", header, rows, evidence.units(outcome))
+    note = f"Gains are {outcome.in_units}, averaged over everyone, and positive is good."
+    return Table(
+        "What the rule gains", header, rows, note + " Any cost is taken off." * outcome.costs
+    )
 
 
 def depths(outcome: OutcomeView) -> Table:
