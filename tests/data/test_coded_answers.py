@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import grovr
 from grovr import GrovrWarning, InputError
 from grovr.core.levels import with_labels
 from grovr.data import Encoding, declare
@@ -149,3 +150,11 @@ def test_an_attribute_that_is_an_amount_is_banded_but_not_with_a_code_in_it(name
     assert group_labels(pd.Series(np.repeat(values, 9), name=name)).nunique() == 4
     with pytest.raises(InputError, match="-99 in 9 rows"):
         group_labels(pd.Series(np.repeat([-99, *values], 9), name=name))
+
+
+def test_a_code_among_nexiss_candidates_is_not_an_amount():
+    rng = np.random.default_rng(0)
+    Z = pd.DataFrame({"age": rng.integers(18, 80, 300), "pay": rng.lognormal(size=300)})
+    Z.loc[:4, "pay"], Z.loc[5, "pay"] = -99, np.nan
+    with pytest.raises(InputError, match="'pay' has -99 in 5 rows"):
+        grovr.nexis(Z, scores=rng.normal(size=300))

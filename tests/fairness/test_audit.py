@@ -214,3 +214,12 @@ def test_degenerate_samples_still_print(rows, clusters):
 def test_wrong_input_is_named(change, message):
     with pytest.raises(InputError, match=message):
         audit_fairness(**{"actions": treats, "Gamma": Gamma, "groups": groups} | change)
+
+
+def test_those_who_skip_two_questions_make_neither_a_proxy_for_the_other():
+    X, Gamma, groups = population(4000)
+    rule, skipped = deprivation_rule(X), np.arange(4000) < 400
+    X.loc[skipped, "deprivation"] = X.deprivation.min()
+    audit = audit_fairness(rule, Gamma, groups.sex.mask(skipped), X=X)
+    assert audit.proxies == []
+    assert "does set apart those whose sex is missing" in " ".join(repr(audit).split())

@@ -75,7 +75,7 @@ def test_a_format_1_study_still_opens(tmp_path):
 
 
 def test_a_newer_format_is_refused(tmp_path):
-    (tmp_path / "results.json").write_text('{"format": 2}')
+    (tmp_path / "results.json").write_text('{"format": 3}')
     with pytest.raises(grovr.InputError, match="Upgrade grovr"):
         grovr.load_study(tmp_path)
 
@@ -201,6 +201,6 @@ def test_one_failed_outcome_spares_the_others_and_the_family_size(tmp_path, anal
         assert CliRunner().invoke(main, command, catch_exceptions=False).exit_code == 1
     results = grovr.load_study(tmp_path / "out").results
     assert list(results["outcomes"]) == ["null"]
-    assert "decide the treatment" in results["failures"]["doomed"]
+    assert "rows that can be compared" in results["failures"]["doomed"]
     assert (results["family_size"], results["adjusted_level"]) == (2, 0.975)
     assert analysed == ["doomed", "null", "doomed"]

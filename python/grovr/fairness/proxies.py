@@ -11,7 +11,7 @@ from grovr.core.estimate import Sample
 from grovr.core.files import Json
 from grovr.core.limits import FEWEST_PUBLISHED
 from grovr.data.encoding import Encoding, Feature
-from grovr.data.groups import Grouping
+from grovr.data.groups import MISSING, Grouping
 from grovr.display.phrases import direction
 from grovr.fairness.intervals import Interval, compare_shares, simultaneous
 from grovr.rules.nodes import Leaf, Node, Path, Split, shorten_thresholds
@@ -114,6 +114,10 @@ class Association:
         return {name: value for name, value in asdict(self).items() if name != "number"}
 
 
+def _is_clear(gap: Interval) -> bool:
+    return direction(gap.to_dict()) != 0 and abs(gap.estimate) >= SMALLEST_NAMED_GAP
+
+
 def associate(
     number: int, question: Question, sample: Sample, grouping: Grouping, level: float
 ) -> Association | None:
@@ -124,7 +128,8 @@ def associate(
     if len(present) < 2:
         return None
     mass = np.bincount(codes, sample.weights)[present]
-    reference = present[mass.argmax()]
+    unknown = np.array([MISSING in grouping.labels[code] for code in present])
+    reference = present[np.lexsort((mass, ~unknown))[-1]]
     shares = {code: sample.mean(met, codes == code) for code in present}
     each = simultaneous(level, len(present) - 1)
     gaps = {
@@ -132,7 +137,11 @@ def associate(
         for code in present
         if code != reference
     }
-    clearest = max(gaps, key=lambda c: np.nan_to_num(max(gaps[c].ci_low, -gaps[c].ci_high), nan=-2))
+    # People who skip one question skip others, which makes no column a proxy for the answer.
+    proxied = [c for c in gaps if _is_clear(gaps[c]) and MISSING not in grouping.labels[c]]
+    clearest = max(
+        proxied or gaps, key=lambda c: np.nan_to_num(max(gaps[c].ci_low, -gaps[c].ci_high), nan=-2)
+    )
     gap, direct = gaps[clearest], question.variable in grouping.columns
 
     values = np.array([share.value for share in shares.values()])
@@ -145,7 +154,7 @@ def associate(
         question.condition,
         question.among,
         direct,
-        not direct and direction(gap.to_dict()) != 0 and abs(gap.estimate) >= SMALLEST_NAMED_GAP,
+        bool(proxied) and not direct,
         math.sqrt(max(explained / max(overall * (1 - overall), 1e-12) - by_chance, 0)),
         {grouping.labels[code]: share.value for code, share in shares.items()},
         grouping.labels[clearest],

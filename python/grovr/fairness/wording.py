@@ -2,6 +2,7 @@
 
 from grovr.core.files import Json
 from grovr.core.limits import FEWEST_PUBLISHED
+from grovr.data.groups import MISSING
 from grovr.display.phrases import (
     count,
     direction,
@@ -150,7 +151,12 @@ def _proxies(attribute: Json, *, surrogate: bool) -> list[str]:
     named = [split for split in splits if split["proxy"] or split["direct"]]
     if splits and not named:
         variables = listing(dict.fromkeys(split["variable"] for split in splits))
-        return [f"These rows do not clearly link {attribute['name']} to the splits on {variables}."]
+        name = attribute["name"]
+        apart = (s["variable"] for s in splits if MISSING in s["group"] and direction(s["gap"]))
+        return [f"These rows do not clearly link {name} to the splits on {variables}."] + [
+            f"The split on {variable} does set apart those whose {name} is missing."
+            for variable in dict.fromkeys(apart)
+        ]
     return [describe_proxy(attribute["name"], split, surrogate=surrogate) for split in named]
 
 

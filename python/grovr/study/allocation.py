@@ -107,6 +107,8 @@ def audit(design: Design, fit: Fit, policy: Policy | None, beside: list[Ints]) -
     """`beside` numbers each row's group in the other tables that are published."""
     if policy is None or not design.spec.protected:
         return None
+    # Outside a trial, the chances of treatment in the data are what is done today.
+    today = None if design.cohort.randomised else fit.propensities
     audited = partial(
         audit_allocation,
         fit.scores,
@@ -115,7 +117,7 @@ def audit(design: Design, fit: Fit, policy: Policy | None, beside: list[Ints]) -
         rule=policy.tree,
         matrix=design.policy_covariates,
         enrolled=design.cohort.sample.weights,
-        current=design.current,
+        current=today if design.current is None else design.current,
         propensities=fit.propensities,
         beside=beside,
     )
