@@ -11,6 +11,7 @@ dependencies:
   - pytest
   - pytest-xdist
   - python-build
+  - r-survival  # the data of a guide
   - ruff
   - types-psutil
   # The browser test; conda's firefox does not bring the libraries that it loads
