@@ -122,3 +122,10 @@ def test_each_price_gives_the_decision_that_it_would_have_given_alone():
     assert rows[2]["price"] == pytest.approx({"treated": 18})
     assert rows[2]["gain"] == pytest.approx(alone.to_dict()["gain"]["treat_none"])
     assert grovr.learn_policy(X, Gamma, price=15).by_price() == []
+
+
+@pytest.mark.parametrize(("max_share", "differs"), [(None, 0.5), (0.1, 0.1 * 0.9)])
+def test_the_detectable_gain_is_that_of_the_closest_rival(max_share, differs):
+    X, Gamma = scores(lambda X: 1.0, noise=4)
+    policy = grovr.learn_policy(X, Gamma, max_share=max_share)
+    assert policy.detectable_gain == pytest.approx(2.8 * 4 * (differs / 2000) ** 0.5, rel=0.2)

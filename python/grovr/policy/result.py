@@ -15,6 +15,7 @@ from grovr.core.estimate import Estimate, estimates_frame
 from grovr.core.files import Json
 from grovr.core.result import Result
 from grovr.core.scores import Scores
+from grovr.core.seeds import generator
 from grovr.data.inputs import Rows
 from grovr.data.prices import Price, read_prices
 from grovr.policy.decision import Decision
@@ -25,6 +26,7 @@ from grovr.policy.figures.leaves import describe_leaves
 from grovr.policy.figures.money import MULTIPLES, by_price, money_figures, spend
 from grovr.policy.groups import gap_groups
 from grovr.policy.judging.rivals import choice_level, over_best_of
+from grovr.rules.nodes import Leaf
 from grovr.rules.tree import PolicyTree
 
 if TYPE_CHECKING:
@@ -91,9 +93,23 @@ class Policy(Decision, Result):
 
     @property
     def detectable_gain(self) -> float:
-        """The smallest gain over each baseline that the test would find four times in five."""
-        margin, gains = NormalDist().inv_cdf(POWER), [self.gain[name] for name in self.baselines]
-        return max((gain.critical_value(self.level) + margin) * gain.std_err for gain in gains)
+        """The smallest gain over the best rival that the test would show four times in five.
+
+        The rule has to be found first, so this is the least that it could take.
+        """
+        margin, rivals = NormalDist().inv_cdf(POWER), [gain for _, gain in self.rivals]
+        least = min(gain.estimate for gain in rivals)
+        leads = [(gain, gain.estimate - least) for gain in rivals] + [(self._arbitrary_gain(), 0)]
+        return max((g.critical_value(self.level) + margin) * g.std_err - lead for g, lead in leads)
+
+    def _arbitrary_gain(self) -> Estimate:
+        """That of picking people at random, which has noise even if the rule treats all alike."""
+        scores, best = self.problem.scores, max(self.untargeted, key=lambda r: r.effect.estimate)
+        leaf, rng = best.leaf, generator(self.problem.settings.seed, "arbitrary")
+        picked = rng.random(len(scores)) < (leaf.chance if leaf.is_lottery else 0.5)
+        chances = scores.chances(np.where(picked, leaf.action, leaf.otherwise))
+        rival = leaf if best.effect.estimate > 0 else Leaf(0)
+        return scores.value(chances - rival.chances(self.problem.arms), self.judged.rows)
 
     @cached_property
     def _leaves(self) -> list[Json]:
