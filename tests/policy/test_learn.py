@@ -12,6 +12,7 @@ import grovr
 from grovr.core.files import to_json
 from grovr.policy import solve
 from grovr.policy.judging.stability import agreement
+from grovr.policy.judging.stretched import stretch_up
 from grovr.policy.learning.thresholds import round_cuts
 from policy.planted import one_question, scores, two_questions
 
@@ -314,3 +315,21 @@ def test_a_handful_of_peoples_figures_cannot_be_had_by_subtraction():
 def test_wrong_options_are_refused(options, message):
     with pytest.raises(grovr.InputError, match=message):
         grovr.learn_policy(*scores(one_question, 200), **options)
+
+
+def test_a_stretched_interval_agrees_with_its_p_value_and_turns_round():
+    plain = grovr.Estimate(-0.3, 0.1, 40, slope=0.01)
+    (low, high), longer = plain.conf_int(), stretch_up(plain, 1.5)
+    assert longer.conf_int() == pytest.approx((low, -0.3 + 1.5 * (high + 0.3)))
+    assert longer.conf_int(1 - longer.p_value)[1] == pytest.approx(0, abs=1e-9)
+    assert longer.scaled(-2).conf_int() == pytest.approx([-2 * x for x in longer.conf_int()[::-1]])
+
+
+def test_only_rules_that_disagree_lengthen_the_upper_limit():
+    def lean(effect):
+        gain = grovr.learn_policy(*scores(effect, n=1000)).gain["random"]
+        low, high = gain.conf_int()
+        return (high - gain.estimate) / (gain.estimate - low)
+
+    assert lean(one_question) == pytest.approx(1, abs=0.03)
+    assert lean(lambda X: 0) > 1.1

@@ -50,7 +50,7 @@ class RowData:
         smoothed[seen.rows] = np.column_stack([seen.weights, seen.rewards, seen.matrix])
         self.arrays["smoothed"] = smoothed
         if problem.budget is not None:
-            self.arrays["lottery"], offsets = policy.contrast("lottery")
+            self.arrays["lottery"], offsets, _ = policy.contrast("lottery")
             self.arrays["lottery_offsets"] = 0 * policy.chances if offsets is None else offsets
         if policy.recommended is not None:
             self.arrays["recommended"] = chances(

@@ -12,6 +12,7 @@ from grovr.core.arrays import Bools, Floats, Ints
 from grovr.core.estimate import Estimate, Sample
 from grovr.core.scores import Scores
 from grovr.policy.judging.folds import trials_of
+from grovr.policy.judging.stretched import stretch_up
 from grovr.policy.problem import column_means, row_sums, totals_by
 
 
@@ -19,11 +20,13 @@ class Contrast(NamedTuple):
     """One allocation less another, as orders × rows × arms.
 
     `offsets`, by row and arm, are a part of the rewards that the two are bound to collect alike.
-    It adds no noise, and so is left out of the variance.
+    It adds no noise, and so is left out of the variance. `between_learners` says that both sides
+    were learnt from the scores.
     """
 
     chances: Floats
     offsets: Floats | None = None
+    between_learners: bool = False
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,8 @@ class Judged:
         """The gain over giving the same shares at random, or how far it exceeds another's."""
         scores = self.scores if scores is None else scores
         chances = self.by_order if less is None else self.less(less).chances
-        return self.estimate(replace(self, scores=scores, by_order=chances).less_random(), scores)
+        contrast = replace(self, scores=scores, by_order=chances).less_random()
+        return self.estimate(contrast._replace(between_learners=less is not None), scores)
 
     def first(self, orders: int) -> "Judged":
         return replace(self, steps=self.steps[:orders], by_order=self.by_order[:orders])
@@ -87,7 +91,7 @@ class Judged:
 
     def less(self, other: "int | Floats | Judged") -> Contrast:
         if isinstance(other, Judged):
-            return Contrast(self.by_order - other.by_order)
+            return Contrast(self.by_order - other.by_order, between_learners=True)
         fixed = other if isinstance(other, np.ndarray) else self.scores.chances(other)
         return Contrast(self.by_order - fixed)
 
@@ -115,6 +119,10 @@ class Judged:
         depend on one another, the variance of their mean is their mean variance less the variance
         between them. The sandwich of the pooled chances is a floor: alone it is too small, since
         it leaves out that each fold both trains and judges.
+
+        Rules that chase their own folds' noise meet the opposite noise in the rest, so where the
+        rules disagree the estimate is skewed, and often a little too low. The upper limit then
+        takes the variance that it would have if every order had given each row the same.
         """
         scores = self.scores if scores is None else scores
         chances = np.where(np.abs(contrast.chances) < 1e-12, 0, contrast.chances)
@@ -128,16 +136,21 @@ class Judged:
             costs = contrast.offsets + (0 if scores.costs is None else scores.costs)
             scores = replace(scores, costs=costs)
         floor = replace(scores, sample=overall).value(pooled)
-        masses, variances = [], []
+        masses, variances, apart = [], [], []
         for steps, in_order in zip(self.steps, chances, strict=True) if len(chances) > 1 else ():
             part = Sample(weights * steps, sample.clusters)
             found = part.estimate_mean(row_sums(in_order, scores.rewards))
             if math.isfinite(found.std_err):  # A small group may have one cluster in an order.
                 masses.append(part.weights.sum())
-                variances.append(found.std_err**2 - (found.estimate - floor.estimate) ** 2)
-        variance = np.average(variances, weights=masses) if masses else 0.0
-        error = float(np.maximum(math.sqrt(max(variance, 0)), floor.std_err))
-        return replace(floor, estimate=point, std_err=error)
+                variances.append(found.std_err**2)
+                apart.append((found.estimate - floor.estimate) ** 2)
+        own, between = np.average([variances, apart], axis=1, weights=masses) if masses else (0, 0)
+        error = float(np.maximum(math.sqrt(max(own - between, 0)), floor.std_err))
+        found = replace(floor, estimate=point, std_err=error)
+        if contrast.between_learners or not error > 0:
+            return found
+        uneven = np.mean(self.steps.astype(np.float64) ** 2) / np.mean(self.steps) ** 2
+        return stretch_up(found, math.sqrt(own / uneven) / error)
 
     def _pooled(self, chances: Floats) -> Floats:
         totals = np.einsum("oi,oia->ia", self.steps.astype(np.float64), chances)

@@ -1,12 +1,13 @@
 """Untargeted uses of the same means: what a rule must beat, and what is left if it does not."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from grovr.core.estimate import Estimate
 from grovr.policy.judging.judged import Contrast, Judged
+from grovr.policy.judging.stretched import stretch_up
 from grovr.policy.judging.validation import Validation
 from grovr.policy.learning.ordering import Order
 from grovr.policy.problem import Problem, column_means, row_sums
@@ -75,17 +76,11 @@ def choice_level(level: float, arms: int) -> float:
 
 
 def over_best_of(gain: Estimate, choices: int) -> Estimate:
-    """A gain over the best-looking of several rivals, whose luck makes the gain look too small.
-
-    The 95% interval keeps its lower limit, and reaches as far up as the choice calls for.
-    """
+    """A gain over the best-looking of several rivals, whose luck makes the gain look too small."""
     if choices == 1 or not gain.std_err > 0:
         return gain
-    critical = gain.critical_value()
-    margin, below = critical * gain.std_err, gain.estimate - gain.conf_int()[0]
-    above = gain.conf_int(choice_level(0.95, choices + 1))[1] - gain.estimate
-    slope = (above**2 - margin**2) / (above * critical**2)
-    return replace(gain, slope=slope, floor=min(1.0, (below / margin) ** 2))
+    chosen = gain.critical_value(choice_level(0.95, choices + 1))
+    return stretch_up(gain, chosen / gain.critical_value(0.95))
 
 
 def without_targeting(
