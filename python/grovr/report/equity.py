@@ -1,6 +1,7 @@
 """What a rule's audit found that a reader must not miss."""
 
 from grovr.core.files import Json
+from grovr.data.groups import MISSING
 from grovr.display.phrases import direction, known, listing, percent
 from grovr.report.view import OutcomeView
 
@@ -34,7 +35,10 @@ def concerns(outcome: OutcomeView) -> list[str]:
         if "gap" in _signs(attribute):
             shares = {g["group"]: g["share_treated"]["estimate"] for g in groups}
             ordered = sorted((share, group) for group, share in shares.items() if known(share))
-            ends = (f"{percent(share)} of '{group}'" for share, group in (ordered[-1], ordered[0]))
+            # Those whose attribute is missing do not take the place of a known group.
+            named = [pair for pair in ordered if MISSING not in pair[1]] or ordered
+            shown = sorted({ordered[0], named[0], named[-1], ordered[-1]}, reverse=True)
+            ends = (f"{percent(share)} of '{group}'" for share, group in shown)
             said.append(f"By {name}, it treats {listing(ends)}.")
         proxies = dict.fromkeys(s["variable"] for s in attribute["splits"] if s["proxy"])
         said += [f"Its split on {variable} is a proxy for {name}." for variable in proxies]
