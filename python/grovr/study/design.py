@@ -180,7 +180,7 @@ class Design:
                 f"cost= and worth= each set what treatment costs in {name!r}. Give one."
             )
         if worth and self.prices is not None:
-            return self.prices / worth
+            return self.prices / float(worth)
         treats = np.arange(len(self.arms.names)).clip(max=1.0)
         return np.outer(per_row(self.inputs, cost, "Cost"), treats) if cost else None
 
