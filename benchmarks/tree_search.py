@@ -122,17 +122,17 @@ def scale():
     sizes = ("100,000 × 20", "1,000,000 × 20")
     heading("Signal", *sizes, "Ratio", "Peak memory / input")
     for signal in SIGNALS:
-        small, _ = timed(*draw(100_000, 20, signal), runs=3, threads=None)
+        small, _ = timed(*draw(100_000, 20, signal), runs=3)
         X, rewards = draw(1_000_000, 20, signal)
         tracemalloc.start()  # Kernels allocate nothing, so this sees all the search's memory.
-        large, _ = timed(X, rewards, runs=1, threads=None)
+        large, _ = timed(X, rewards, runs=1)
         memory = tracemalloc.get_traced_memory()[1] / (X.nbytes + rewards.nbytes)
         tracemalloc.stop()
         show(signal, f"{small:.2f}", f"{large:.2f}", f"{large / small:.1f}×", f"{memory:.1f}×")
 
 
 def refits():
-    """Processor time for one refit on a random half of the rows, on one thread, as in a study."""
+    """Processor time for one refit on a random half of the rows, on one thread."""
     heading("Half of", "Leaf size", "Search", *SIGNALS)
     searches = {
         "depth 1": {"depth": 1},

@@ -123,6 +123,9 @@ def test_the_command_gives_pythons_figures(evaluate):
     expected = grovr.evaluate_policy(policies, Gamma, X=X, cost=0.1, **ranked)
     found = json.loads(run.stdout)["differences"]
     assert found == [pytest.approx(each) for each in expected.to_dict()["differences"]]
+    assert (
+        "is a score" in evaluate("--scores control,treated --priority treated --share 0.5").output
+    )
     assert list(pd.read_csv("table.csv").estimate) == pytest.approx(
         list(expected.to_frame().estimate)
     )

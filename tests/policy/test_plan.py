@@ -99,6 +99,8 @@ def test_the_command_plans_from_a_study_in_format_1(tmp_path):
         ({"effect": 1, "sd": 1, "share": 0.1}, "needs gain="),
         ({"effect": 1, "sd": 1, "power": 80}, "at most 0.99"),
         ({"effect": 1e-9, "sd": 1}, "No trial"),
+        ({"gain": 0.6, "rate": 0.05}, "change the rate"),
+        ({"gain": 0.1, "sd": 1, "share": 0.01}, "fixed_rule"),
         ({"gain": -1, "sd": 1}, "above 0"),
         ({"gain": 1, "sd": 1, "arms": 3}, "two arms"),
     ],

@@ -30,6 +30,8 @@ def evaluate_file(
         raise InputError("Give something to evaluate: --rule, --decision or --priority.")
     if bool(priorities) != bool(options["share"]):
         raise InputError("--priority and --share go together: treat that share, highest first.")
+    if not all(map(columns_in, priorities)):
+        raise InputError("--priority names a column of priorities. Give the share in --share.")
     rules = {
         name: open_rule(path, out, unrecommended=options["unrecommended"])
         for name, path in _named(options["rule"], decisions).items()
@@ -44,6 +46,12 @@ def evaluate_file(
     read = {name: _columns(rule, table, options["allow_missing"]) for name, rule in rules.items()}
     lower, enrolled = options["lower_is_better"], None
     if options["scores"]:
+        if both := set(select(frame, [*allocating, *decisions])) & set(
+            select(frame, options["scores"])
+        ):
+            raise InputError(
+                f"{min(both)!r} is a score, so it holds the outcome. It cannot allocate."
+            )
         scores = scores_in(frame, options["scores"], model, lower_is_better=lower)
         policies = {name: values_in(frame, name) for name in decisions}
     else:

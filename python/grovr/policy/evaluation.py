@@ -143,7 +143,7 @@ def _offers(
         named = [i for i in range(1, len(arms)) if match_arms([arm], [arms[i]])]
         if len(named) != 1:
             raise InputError(f"The ranking {name!r} must be for {listing(arms[1:])}; got {arm!r}.")
-        priorities[:, named[0]] = rows.numbers(column, f"The ranking {name!r}")
+        priorities[:, named[0]] = rows.numbers(column, "Priority")
     highest = priorities.max(axis=1)
     offered = priorities == highest[:, None]
     return offered / offered.sum(axis=1, keepdims=True), highest

@@ -67,7 +67,7 @@ def stated_noise(
     if cluster_size is None or icc is None:
         return Noise(whole / (1 - drop_out))
     check_number("cluster_size", cluster_size, 1)
-    check_number("icc", icc, 0, 1)
+    check_number("icc", icc, 0, 0.99)
     own = whole * (1 - icc) / (cluster_size * (1 - drop_out))
     return Noise(own, whole * icc * (1 + cluster_cv**2), cluster_size)
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from grovr.core.checks import check_number
 from grovr.core.columns import find, listing
-from grovr.core.errors import InputError, InputTypeError
+from grovr.core.errors import InputError, InputTypeError, LimitError
 from grovr.core.files import Json
 from grovr.core.result import Result
 from grovr.data.arms import MOST_ARMS
@@ -16,9 +16,9 @@ from grovr.display.phrases import confidence, count, percent
 from grovr.policy.judging.folds import FEWEST_CLUSTERS
 from grovr.policy.planning.noise import contrasts, stated_noise, study_noise
 from grovr.policy.planning.power import Targeting, power_for_effect, power_for_rule, units_for
-from grovr.policy.planning.rehearsal import Rehearsal
+from grovr.policy.planning.rehearsal import SMALLEST_SIDE, Rehearsal
 
-COVARIATES, MOST_COVARIATES = 10, 200
+COVARIATES, MOST_COVARIATES = 10, 100
 FEWEST_IN_ARM = {"rows": 10, "clusters": 4}  # What a study needs for an effect.
 
 
@@ -164,7 +164,10 @@ def plan_trial(
         check_number("arms", arms, 2, MOST_ARMS, whole=True)
         if gain is not None and arms > 2:
             raise InputError("A gain is planned for two arms. Plan each treatment on its own.")
-        noise, family = stated_noise(effect or 0.0, arms, **stated), {"outcomes": 1, "alpha": 0.05}
+        change = effect or 0.0
+        if rate is not None and gain is not None:
+            change = _change_in_rate(rate, _targeting(gain, **of_rule))
+        noise, family = stated_noise(change, arms, **stated), {"outcomes": 1, "alpha": 0.05}
     else:
         if clash := [*stated, *_given(arms=arms)]:
             raise InputError(f"The study sets {clash[0]}=. To state the design, leave it out.")
@@ -197,6 +200,11 @@ def plan_trial(
     fixed = replace(fixed, share=rule.share, budget=rule.budget, average_effect=rule.average)
     if fixed_rule:
         return fixed
+    if not SMALLEST_SIDE <= rule.share <= 1 - SMALLEST_SIDE:
+        raise LimitError(
+            f"Finding a rule can be planned if it treats {SMALLEST_SIDE:.0%} to "
+            f"{1 - SMALLEST_SIDE:.0%}. Give another share=, or plan with fixed_rule=True."
+        )
     among = of_rule.get("covariates", COVARIATES)
     check_number("covariates", among, 1, MOST_COVARIATES, whole=True)
     check_number("trials", trials, 20, 10_000, whole=True)
@@ -234,9 +242,20 @@ def _rule_of(spec: Json, figures: Json, arm: str, *, own_share: bool) -> Json:
         return found
     if 0 < (spec["max_share"] or 0) < 1:
         return found | {"max_share": spec["max_share"]}
-    if 0.01 <= (share := policy.get("share_treated", 0)) <= 0.99:
+    if SMALLEST_SIDE <= (share := policy.get("share_treated", 0)) <= 1 - SMALLEST_SIDE:
         found["share" if spec.get("budget") is None else "max_share"] = share
     return found
+
+
+def _change_in_rate(rate: float, rule: Targeting) -> float:
+    """A gain does not say which way the rate moves, so it takes the way that adds more noise."""
+    check_number("rate", rate, 0, 1, strict=True)
+    if (most := max(abs(rule.parts / [rule.share, 1 - rule.share]))) > max(rate, 1 - rate):
+        raise InputError(
+            f"For that gain, treatment would have to change the rate by {most:.3g} for some. "
+            "Give it as a share: 0.01 is one more person in a hundred."
+        )
+    return math.copysign(min(abs(rule.average), abs(0.5 - rate)), 0.5 - rate)
 
 
 def _targeting(

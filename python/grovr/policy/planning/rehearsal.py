@@ -24,6 +24,7 @@ from grovr.policy.settings import PolicySettings
 
 # A larger trial is stood in for by one of this size with less noise, and so the same z-scores.
 MOST_ROWS, MOST_CLUSTERS = 1500, 150
+ON_EACH_SIDE, SMALLEST_SIDE = 150, 0.05  # The rows that a small side needs, and its least share.
 FIRST_GUESS = 1.6  # Times the units that a rule fixed beforehand needs.
 
 
@@ -56,8 +57,9 @@ class Rehearsal:
     def _trial(self, units: float, luck: Floats, rng: np.random.Generator) -> Problem:
         """Scores in which the first covariate alone tells the rule's two sides apart."""
         rule, noise = self.rule, self.noise
-        count = round(min(units, MOST_CLUSTERS if noise.size else MOST_ROWS))
-        size = round(min(noise.size or 1, MOST_ROWS / count))
+        most = max(MOST_ROWS, ON_EACH_SIDE / min(rule.share, 1 - rule.share))
+        count = round(min(units, MOST_CLUSTERS if noise.size else most))
+        size = round(min(noise.size or 1, most / count))
         clusters = np.repeat(np.arange(count), size)
         rows, planned = len(clusters), units * (noise.size or 1)
         X = rng.random((rows, self.covariates))

@@ -38,7 +38,7 @@ def make_grid(ranks: Ranks, min_size: int, reference: Node) -> Grid:
     Bins narrow towards the ends and the reference tree's thresholds, where rivals are closest.
     """
     columns, rows = ranks.order.shape
-    extra = max(rows / 10_000, 1) ** 0.08  # Bins that survive cost more as they grow.
+    extra = max(rows / 10_000, 1) ** 0.2  # Bins that survive cost more as they grow.
     width = math.ceil(rows / min(2 * math.sqrt(rows) * extra, MOST_BINS))
     focus = np.zeros(columns, dtype=np.int64)
     for split in splits_of(reference):
