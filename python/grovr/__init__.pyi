@@ -52,9 +52,9 @@ from .ranking.qini import maq as maq
 from .ranking.rate import Rate as Rate
 from .ranking.rate import rank_average_treatment_effect as rank_average_treatment_effect
 from .ranking.rate import rank_average_treatment_effect_fit as rank_average_treatment_effect_fit
+from .represent.opening import load_rule as load_rule
+from .represent.opening import load_study as load_study
 from .rules.tree import PolicyTree as PolicyTree
-from .rules.tree import load_rule as load_rule
 from .study.run import run_study as run_study
 from .study.spec import StudySpec as StudySpec
 from .study.study import Study as Study
-from .study.study import load_study as load_study

@@ -2,6 +2,8 @@
 
 import json
 import re
+import shutil
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,7 +12,6 @@ from PIL import Image
 
 import grovr
 from grovr import GrovrWarning, InputError
-from grovr.report.representation import describe
 from grovr.represent import Images, Labeller, Texts, embed, run_chain, train_sae
 from grovr.represent.sites import site_map
 from represent.commands import invoke
@@ -18,7 +19,7 @@ from represent.mock_server import ANSWER, MockServer, completion
 
 SITES, KEY = 300, "sk-test-0123456789"
 ROLES = {"treatment": "w", "outcomes": ["y"], "covariates": ["age"], "propensity": 0.5}
-QUICK = ROLES | {"num_trees": 50, "refits": 10, "depth": 1}
+QUICK = ROLES | {"num_trees": 50, "depth": 1, "other_seeds": 0}
 MODEL = """
 import numpy as np
 def brightness(images):
@@ -71,7 +72,7 @@ def saved(trial):
         result = invoke(
             "represent study people.csv --key site --images photos --function model.py:brightness "
             "--atoms 10 --k 3 --coordinates lon,lat --treatment w --outcomes y --covariates age "
-            "--propensity 0.5 --num-trees 50 --refits 10 --depth 1 --out study --json "
+            "--propensity 0.5 --num-trees 50 --other-seeds 1 --depth 1 --out study --json "
             f"--label-url {server.url} --label-model mock"
         )
     assert KEY not in result.output
@@ -84,17 +85,53 @@ def parts(trial):
     return {"embeddings": embeddings, "dictionary": train_sae(embeddings, atoms=10, k=3, steps=600)}
 
 
-def test_the_rule_splits_on_the_planted_atom_and_sites_are_held_out_whole(trial, saved):
+def test_the_rule_splits_on_the_planted_atom_which_comes_back(trial, saved):
     study, people = grovr.load_study(saved[0]), trial[1]
     outcome, rows = study.results["outcomes"]["y"], study.rows["y"]
-    (atom,) = outcome["modifiers"]["certified"]
+    (atom,) = [f["name"] for f in saved[1]["representation"]["findings"] if f["comes_back"]]
+    for name in outcome["modifiers"]["certified"]:  # None is of another concept.
+        assert people["lit"][study.inputs[name].to_numpy() > 1].mean() > 0.95
     assert atom in outcome["policy"]["rule"] and outcome["policy"]["verdict"] == "target"
     codes, lit = study.inputs[atom].to_numpy(), people["lit"].to_numpy()
     best = max(((codes > threshold) == lit).mean() for threshold in codes)
     assert (rows["action"] == lit).mean() > max(best - 0.02, 0.9)
-    assert rows["test"].groupby(people["site"].to_numpy()).nunique().max() == 1
-    assert outcome["modifiers"]["settings"]["n"] == (~rows["test"]).sum()
-    assert saved[1]["representation"]["discovery"]["y"]["settings"]["n"] == len(people)
+    assert outcome["modifiers"]["settings"]["clusters"] == SITES
+
+
+def test_the_label_is_in_the_printed_study_the_rule_and_an_explanation(trial, saved, monkeypatch):
+    monkeypatch.chdir(trial[0])
+    given = "study people.csv --images photos --function model.py:brightness"
+    explained = invoke(f"explain {given} --position 1").stdout
+    study = grovr.load_study(saved[0])
+    rule = grovr.load_rule(saved[0] / "rules" / "y.json")
+    for said in (repr(study), repr(rule), rule.instruction(), explained):
+        assert '(model-labelled "<b>top</b> row")' in " ".join(said.split())
+    assert "comes back with 1 of 1 other seed" in " ".join(repr(study).split())
+
+
+def test_the_rule_scores_raw_images_in_one_call(trial, saved, parts, monkeypatch, tmp_path):
+    monkeypatch.chdir(trial[0])
+    study, people = grovr.load_study(saved[0]), trial[1]
+    rule, treated = study.rule("y"), list(study.rows["y"]["action"] == 1)
+    applied = invoke("apply study people.csv --images photos --function model.py:brightness --json")
+    assert [row["action"] == "treated" for row in json.loads(applied.stdout)] == treated
+    by_site = rule.predict(Images("photos"), model=brightness)
+    assert list(by_site[people["site"]] == "treated") == treated
+    assert list(rule.predict(people, embeddings=parts["embeddings"]) == "treated") == treated
+    with pytest.raises(InputError, match="give observations= or embeddings="):
+        rule.predict(people)
+    with pytest.raises(InputError, match="Give that model again"):
+        rule.predict(people, observations="photos")
+    with pytest.warns(GrovrWarning, match="Check that the model"):
+        noise = np.random.default_rng(0).normal(size=parts["embeddings"].shape) * 1000
+        rule.predict(people, embeddings=parts["embeddings"] * 0 - np.abs(noise))
+
+    # Another study's rule has atoms of the same names, which this dictionary must not supply.
+    other = shutil.copytree(saved[0], tmp_path / "copy") / "rules" / "y.json"
+    content = json.loads(other.read_text())
+    content["root"]["threshold"] += 0.1
+    other.write_text(json.dumps(content))
+    assert type(grovr.load_rule(other)) is grovr.PolicyTree
 
 
 def test_what_is_passed_on_holds_no_record_place_or_key(trial, saved):
@@ -107,7 +144,6 @@ def test_what_is_passed_on_holds_no_record_place_or_key(trial, saved):
     section, page = results["representation"], (folder / "report.html").read_text()
     assert section["published"] == [] and section["atoms"][0]["sheet"] is None
     assert min(section["map"]["sites"]) >= 10 and (folder / "figures" / "map-1.png").exists()
-    assert "(model-labelled '<b>top</b> row') on the training rows" in describe(results)
     assert "&lt;b&gt;top&lt;/b&gt; row" in page and "Model-labelled" in page
 
     private = (folder / "private" / "report.html").read_text()
@@ -129,13 +165,12 @@ def test_the_steps_reproduce_the_studys_assignments_for_new_rows(trial, saved, m
     assert list(study.rule("y").predict(coded) == "treated") == list(study.rows["y"]["action"] == 1)
 
 
-def test_a_modifier_of_the_held_out_rows_alone_is_discovered_but_not_in_the_rule(
-    trial, saved, parts
-):
-    people, test = trial[1], grovr.load_study(saved[0]).rows["y"]["test"].to_numpy()
+def test_a_modifier_of_the_held_out_rows_alone_is_discovered_but_not_in_the_rule(trial, parts):
+    people, split = trial[1], QUICK | {"test_share": 0.5, "refits": 10}
+    test = run_chain(people, key="site", **parts, **split).rows["y"]["test"].to_numpy()
     noise = np.random.default_rng(1).normal(size=len(people))
     only_there = people.assign(y=4 * people["w"] * people["lit"] * test + noise)
-    study = run_chain(only_there, key="site", **parts, **QUICK | {"depth": None})
+    study = run_chain(only_there, key="site", **parts, **split | {"depth": None})
     assert list(study.rows["y"]["test"]) == list(test)
     assert study.results["representation"]["discovery"]["y"]["certified"][0].startswith("atom_")
     outcome = study.results["outcomes"]["y"]
@@ -177,6 +212,7 @@ def test_faulty_input_is_refused_before_the_model_runs(trial, parts, tmp_path):
         (people, {"outcomes": ["income"]}, "no column 'income'"),
         (people, {"coordinates": ("lat", "lon")}, "longitude first"),
         (people.assign(lat=300_000), {"coordinates": ("lon", "lat")}, "in degrees"),
+        (people, {"rho": 2}, "rho"),
         (people, {"out": tmp_path}, "not empty"),
         (people, {"embeddings": parts["embeddings"]}, "or else embeddings"),
         (people, {"model": None, "embeddings": np.ones((SITES, 4))}, "have no ids"),
@@ -186,6 +222,19 @@ def test_faulty_input_is_refused_before_the_model_runs(trial, parts, tmp_path):
         with pytest.raises(InputError, match=message):
             run_chain(data, **given | QUICK | change)
     assert not calls
+
+
+def test_each_of_several_arms_has_its_own_findings(trial, parts):
+    people, random = trial[1], np.random.default_rng(2)
+    arm = random.choice(["none", "cash", "advice"], len(people))
+    y = (arm == "cash") * np.where(people["lit"], 3, -1) + random.normal(size=len(people))
+    options = QUICK | {"control": "none", "propensity": "equal", "overall": {"y": 1}}
+    study = run_chain(people.assign(w=arm, y=y), key="site", **parts, **options)
+    found = study.results["representation"]["findings"]
+    assert {(f["outcome"], f["arm"]) for f in found} == {("y", "cash"), ("overall", "cash")}
+    actions = study.rule("overall").predict(people, embeddings=parts["embeddings"])
+    assert ((actions == "cash") == people["lit"]).mean() > 0.9
+    assert "y, cash: NEXIS certifies atom_" in repr(study)
 
 
 def test_clusters_that_cut_through_sites_are_warned_of(trial, parts):
@@ -209,3 +258,35 @@ def test_a_shared_map_never_shows_fewer_than_ten_sites(sites):
         known = inside[~np.isnan(inside)]
         assert len(inside) == count >= 10
         assert share == pytest.approx(known.mean()) if len(known) >= 10 else np.isnan(share)
+
+
+def test_an_interrupted_chain_resumes_and_another_model_does_not(trial, tmp_path, monkeypatch):
+    monkeypatch.setattr("grovr.represent.source.BATCHES_SAVED", 2)
+    monkeypatch.setattr("grovr.represent.training.MIN_STEPS", 200)
+    seen, limit = [], 200
+
+    def model(images):
+        seen.extend(images)
+        if len(seen) > limit:
+            raise KeyboardInterrupt
+        return brightness(images)
+
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    given = {"key": "site", "observations": Images(trial[0] / "photos"), "atoms": 10, "k": 3}
+    run = partial(run_chain, trial[1], model=model, out=tmp_path, **given, **QUICK)
+    with pytest.raises(KeyboardInterrupt):
+        run()
+    seen, limit = [], SITES - 192 + 4  # The rest, and the few by which a function is known.
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("grovr.represent.chain.run_design", interrupt)
+        run()
+    assert len(seen) == limit
+    whole, seen, limit = run(model=brightness, out=None), [], 8
+    monkeypatch.setattr("grovr.represent.source.train_sae", interrupt)
+    assert run().results["outcomes"] == whole.results["outcomes"]
+    assert not (tmp_path / "private" / "work").exists()
+    assert run().results["outcomes"] == whole.results["outcomes"]
+    with pytest.raises(InputError, match="holds a finished study"):
+        run(model=lambda images: brightness(images) ** 2)

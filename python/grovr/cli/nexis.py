@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from grovr.cli.options import COMMA_LIST, Emit, Read, emits_table, reads_tables
+from grovr.cli.represent_options import SEARCH
 from grovr.core.files import refuse_to_overwrite, to_json
 
 
@@ -27,27 +28,11 @@ from grovr.core.files import refuse_to_overwrite, to_json
 @click.option("--num-trees", default=2000, show_default=True, help="For fitted scores.")
 @click.option("--assume-randomised", is_flag=True, help="Even if candidates predict treatment.")
 @click.option("--alpha", default=0.05, show_default=True, help="Chance of any false certification.")
-@click.option(
-    "--test",
-    type=click.Choice(["robust", "linear", "gcm"]),
-    default="robust",
-    show_default=True,
-    help="Only robust keeps its level with skewed outcomes, rare atoms and clusters.",
-)
-@click.option(
-    "--gate",
-    type=click.Choice(["bonferroni", "fdr"]),
-    default="bonferroni",
-    show_default=True,
-    help="Of the forward step.",
-)
-@click.option("--rho", type=float, help="Stop when |t| falls below this share of the least so far.")
-@click.option("--interleave", is_flag=True, help="Run a backward step after each entry.")
+@SEARCH
 @click.option(
     "--atoms/--no-atoms", default=None, help="Allow for noisy sizes in mostly zero columns."
 )
 @click.option("--min-active", default=5, show_default=True, help="Fewest rows, sites or clusters.")
-@click.option("--max-selected", default=10, show_default=True, help="At most 14.")
 @click.option("--seed", default=1, show_default=True, help="For gcm and for fitted scores.")
 @click.option(
     "--plots", type=click.Path(file_okay=False), help="Draw three figures in this folder."

@@ -13,6 +13,7 @@ from grovr.cli.represent_options import (
     LABELLING,
     MODEL,
     OBSERVATIONS,
+    SEARCH,
     TEXT_TABLE,
     TILE_FORMAT,
 )
@@ -57,14 +58,15 @@ def embed(batch_size: int, read: Read, emit: Emit, **given: Any) -> None:
     """
     import pandas as pd
 
-    from grovr.commands.represent import open_model, open_observations
+    from grovr.commands.functions import open_model
+    from grovr.commands.represent import open_observations
     from grovr.io.write import table_format
     from grovr.represent.embedding import embed_batches, write_parquet
 
     observations, model = open_observations(given, read), open_model(given)
     if observations is None or model is None:
         raise click.UsageError("Give --images, --tiles or --texts, and --model or --function.")
-    options = {name: given[name] for name in ("pooling", "device")}
+    options = {name: given[name] for name in ("pooling", "layer", "device")}
     batches = embed_batches(observations, model, batch_size=batch_size, **options)
     if emit.out and table_format(emit.out) == ".parquet" and not emit.as_json:
         click.echo(f"Wrote {write_parquet(batches, emit.out):,} rows to {emit.out}", err=True)
@@ -100,8 +102,9 @@ def indices(read: Read, emit: Emit, **given: Any) -> None:
 @click.option("--batch-size", default=256, show_default=True)
 @click.option("--learning-rate", type=float, help="[default: 0.04 / sqrt(dimensions)]")
 @click.option(
-    "--standardise/--no-standardise", default=True, help="Scale each column, or all alike."
+    "--standardise/--no-standardise", default=None, help="Scale each column, or all alike."
 )
+@click.option("--whiten/--no-whiten", default=True, help="Even out the strongest directions.")
 @click.option("--refit/--no-refit", default=True, help="Least-squares codes, or the encoder's own.")
 @click.option("--seed", default=1, show_default=True)
 @DEVICE
@@ -109,7 +112,7 @@ def indices(read: Read, emit: Emit, **given: Any) -> None:
 @AS_JSON
 @reads_tables
 def train(pool: str, out: str, as_json: bool, read: Read, **given: Any) -> None:
-    """Train a TopK sparse autoencoder on a pool of embeddings: Parquet, .npy or CSV.
+    """Train a TopK sparse autoencoder on a pool of embeddings: Parquet, CSV, .npy or sparse .npz.
 
     \b
     Example:
@@ -132,6 +135,7 @@ def train(pool: str, out: str, as_json: bool, read: Read, **given: Any) -> None:
 @MIN_ACTIVE
 @click.option("--atoms", type=COMMA_LIST, help="Just these atoms, however rarely active.")
 @JOIN
+@click.option("--device", help="Such as cuda.  [default: the CPU, without torch]")
 @click.option("--out", type=click.Path(dir_okay=False), help="A table, or a sparse .npz.")
 @AS_JSON
 @reads_tables
@@ -205,7 +209,10 @@ def interpret(
 @click.option("--pool", type=FILE, help="Embeddings to train one on.  [default: the study's own]")
 @click.option("--atoms", type=int, help="Its size.  [default: up to 1024, by the pool's]")
 @click.option("--k", type=int, help="Atoms active in one observation.  [default: up to 25]")
+@click.option("--words/--no-words", default=True, help="Texts' words and phrases as candidates.")
+@click.option("--other-seeds", default=2, show_default=True, help="More dictionaries, as a check.")
 @MIN_ACTIVE
+@SEARCH
 @LABELLING
 @click.option("--coordinates", type=COMMA_LIST, metavar="LON,LAT", help="Columns for the maps.")
 @click.option(
@@ -215,7 +222,7 @@ def interpret(
     help="Put contact sheets or texts, or exact places, in the report that is passed on.",
 )
 @study_options
-@click.option("--out", required=True, metavar="DIR", help="The folder to write.")
+@click.option("--out", required=True, metavar="DIR", help="The folder to write or resume in.")
 @OVERWRITE
 @JSON
 @reads_tables
@@ -223,16 +230,18 @@ def study(options: dict[str, Any], as_json: bool, read: Read, **given: Any) -> N
     """Run the chain: observations → codes → NEXIS → labels → a rule → the report.
 
     \b
-    Example:
+    Examples:
+      grovr represent study trial.csv --text answer --treatment w --outcomes income \\
+        --covariates age,sex --out results
       grovr represent study trial.csv --key site --tiles tiles --sensor landsat8 \\
         --embeddings sites.parquet --pool country.parquet --coordinates lon,lat \\
         --treatment w --outcomes income --covariates age,sex --out results
     """
     from grovr.commands.represent import run_study_chain
-    from grovr.report.representation import describe
 
-    table, spec = load_inputs(given["data"], options, read)
-    finished = run_study_chain(table, spec, options.get("reading", {}), given, read)
-    if not as_json:
-        click.echo(f"{describe(finished.results)}\n")
+    # With text alone, the chain finds a covariate of its own.
+    stand_in = {"covariates": [options.get("treatment") or given["text"]]} if given["text"] else {}
+    table, spec = load_inputs(given["data"], stand_in | options, read)
+    settings = spec.to_dict() | {"covariates": options.get("covariates")}
+    finished = run_study_chain(table, settings, options.get("reading", {}), given, read)
     show(finished, given["out"], as_json)

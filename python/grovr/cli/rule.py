@@ -14,6 +14,7 @@ from grovr.cli.options import (
     name_and_value,
     reads_tables,
 )
+from grovr.cli.represent_options import NEW_OBSERVATIONS
 from grovr.core.files import to_json
 
 ALLOW_MISSING = click.option(
@@ -47,6 +48,7 @@ def draws_lots(command: Command) -> Command:
 @click.option("--funds", type=float, metavar="AMOUNT", help="As many places as this money covers.")
 @click.option("--price", metavar="P|COL|ARM=…", type=by_arm, help="Of one place, with --funds.")
 @UNRECOMMENDED
+@NEW_OBSERVATIONS
 @click.option("--sql", is_flag=True, help="Print the rule as a SQL CASE expression instead.")
 @click.option(
     "--dialect",
@@ -84,7 +86,7 @@ def apply(
       grovr apply study/rules/earnings.json applicants.csv --places 50 --draw-by person
       grovr apply study/rules/earnings.json --sql --draw-by person > rule.sql
     """
-    from grovr.commands.rule import assign_file, open_rule, with_actions
+    from grovr.commands.rule import assign_file, open_rule, with_actions, with_observations
 
     if sql == (data is not None) or (sql and emit.out):
         raise click.UsageError("Give either a DATA file, or --sql with no DATA and no --out.")
@@ -92,7 +94,7 @@ def apply(
         raise click.UsageError("--funds and --price go together.")
     if funds is not None and (sql or draw["places"] is not None):
         raise click.UsageError("--funds works out the places from DATA. Give no --places or --sql.")
-    tree = open_rule(rule, emit.out, unrecommended=unrecommended)
+    tree = with_observations(open_rule(rule, emit.out, unrecommended=unrecommended), draw)
     if data is None:
         text = tree.to_sql(dialect=dialect, **draw)
         click.echo(to_json({"dialect": dialect, "sql": text}) if emit.as_json else text)
@@ -120,6 +122,7 @@ def apply(
 )
 @draws_lots
 @UNRECOMMENDED
+@NEW_OBSERVATIONS
 @click.option("--json", "as_json", is_flag=True, help="Print only JSON.")
 @reads_tables
 def explain(
@@ -143,12 +146,12 @@ def explain(
       grovr explain study/rules/earnings.json applicants.csv --id person=00417
       grovr explain study/rules/earnings.json --set age=34,region=North
     """
-    from grovr.commands.rule import explain_in_file, explain_typed, open_rule
+    from grovr.commands.rule import explain_in_file, explain_typed, open_rule, with_observations
 
     chosen = sum(option is not None for option in (identity, position, row, values or None))
     if chosen > 1 or (data is None) != bool(values):
         raise click.UsageError("Give DATA with one of --id, --position and --row, or --set alone.")
-    tree = open_rule(rule, unrecommended=unrecommended)
+    tree = with_observations(open_rule(rule, unrecommended=unrecommended), draw)
     if data is None:
         pairs = [name_and_value(item) for items in values for item in items]
         explanation = explain_typed(tree, pairs, read.reading, **draw)

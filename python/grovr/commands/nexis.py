@@ -69,7 +69,7 @@ def find_modifiers(data: str, reading: Reading, options: Json) -> NexisResult:
         Z,
         **given,
         **design,
-        **{name: options[name] for name in (*SEARCH, "assume_randomised", "seed")},
+        **{name: options[name] for name in (*SEARCH, "leakage", "assume_randomised", "seed")},
     )
 
 

@@ -1,12 +1,12 @@
 """What the `grovr represent` commands do with their options."""
 
-import runpy
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
+from grovr.commands.functions import open_function, open_model
 from grovr.core.columns import find, listing
 from grovr.core.errors import InputError
 from grovr.core.files import Json, write_json
@@ -24,18 +24,22 @@ from grovr.represent import (
     run_chain,
 )
 from grovr.represent.codes import active_atoms, codes_frame, save_codes
-from grovr.represent.embedding import Model
-from grovr.represent.labels import LABEL, Label, LabelError
+from grovr.represent.labels import LABEL, Label, LabelError, Namer, label_with
 from grovr.represent.observations import Observations
-from grovr.study.spec import StudySpec
 from grovr.study.study import Study
 
 type Read = Callable[..., pd.DataFrame]
 
+PASSED = (
+    *("pooling", "layer", "dictionary", "atoms", "k", "words", "other_seeds", "device"),
+    *("min_active", "test", "gate", "rho", "interleave", "leakage", "max_selected"),
+    *("false_colour", "coordinates", "out", "overwrite"),
+)
+
 
 def open_tiles(given: Json) -> Tiles:
     layout = {name: given[name] for name in ("sensor", "bands", "scale", "offset", "nodata")}
-    return Tiles(given["tiles"], **layout)
+    return Tiles(given["tiles"], level=given["level"], **layout)
 
 
 def open_observations(given: Json, read: Read) -> Observations | None:
@@ -51,20 +55,7 @@ def open_observations(given: Json, read: Read) -> Observations | None:
         return Texts.from_columns(texts, table[find(table, given["key"])])
     if given["tiles"]:
         return open_tiles(given)
-    return Images(given["images"]) if given["images"] else None
-
-
-def open_model(given: Json) -> Model | None:
-    model: Model | None = given["model"]
-    if given["function"]:
-        file, _, name = given["function"].rpartition(":")
-        if model or not file.endswith(".py"):
-            raise InputError("Give either --model, or --function as FILE.py:NAME.")
-        if not Path(file).is_file():
-            raise InputError(f"There is no file '{file}'.")
-        if not callable(model := runpy.run_path(file).get(name)):
-            raise InputError(f"'{file}' defines no function '{name}'.")
-    return model
+    return Images(given["images"], white=given["white"]) if given["images"] else None
 
 
 def open_embeddings(path: str, given: Json, read: Read) -> Embeddings:
@@ -75,9 +66,13 @@ def open_embeddings(path: str, given: Json, read: Read) -> Embeddings:
     return read_embeddings(path, id_column=given["id_column"], columns=columns, read=read)
 
 
-def open_labeller(given: Json) -> Labeller | None:
+def open_labeller(given: Json) -> Namer | None:
     names = ("label_url", "label_model", "label_context", "label_timeout", "key_variable")
     options = {n.removeprefix("label_"): given[n] for n in names if given[n] is not None}
+    if function := given["label_function"]:
+        if options:
+            raise InputError("Give either --label-function, or a server with --label-url.")
+        return open_function(function)
     if not options:
         return None
     if not {"url", "model"} <= set(options):
@@ -105,7 +100,8 @@ def encode_file(
     learned, source = load_dictionary(dictionary), open_embeddings(embeddings, given, read)
     if given["join"] and source.ids is None:
         raise InputError("--join needs embeddings that have ids.")
-    codes, fit = learned.encode(source), learned.evaluate(source)
+    device = given["device"]
+    codes, fit = learned.encode(source, device=device), learned.evaluate(source, device=device)
     atoms = given["atoms"] or active_atoms(codes, min_active=given["min_active"])
     note = (
         f"Kept {len(atoms):,} of {learned.atoms:,} atoms; {fit.dead_atoms:,} are never active "
@@ -130,15 +126,15 @@ def interpret_atoms(
     codes = codes_frame(load_dictionary(dictionary).encode(source), given["atoms"], ids=source.ids)
     if source.ids is not None:
         observations = observations.select(source.ids)
-    exhibits = [
-        exhibit(observations, codes[name].to_numpy(), name=str(name), shown=given["shown"])
-        for name in codes
-    ]
+    drawn = {name: given[name] for name in ("shown", "false_colour")}
+    exhibits = [exhibit(observations, codes[n].to_numpy(), name=str(n), **drawn) for n in codes]
+    taken: list[str] = []
     Path(out).mkdir(mode=0o700, parents=True, exist_ok=True)
     for shown in exhibits:
         shown.save(path := Path(out) / f"{shown.name}{shown.ending}")
         try:
-            if label := labeller.label(shown) if labeller else None:
+            if label := label_with(labeller, shown, taken) if labeller else None:
+                taken.append(label.label)
                 write_json({"format": LABEL.number, **label.to_dict()}, path.with_suffix(".json"))
             yield path, label, None
         except LabelError as error:
@@ -146,7 +142,7 @@ def interpret_atoms(
 
 
 def run_study_chain(
-    table: pd.DataFrame, spec: StudySpec, reading: Json, given: Json, read: Read
+    table: pd.DataFrame, settings: Json, reading: Json, given: Json, read: Read
 ) -> Study:
     labeller, data, key, text = open_labeller(given), given["data"], given["key"], given["text"]
     if key or text or given["coordinates"]:
@@ -160,12 +156,9 @@ def run_study_chain(
     )
     if key is None and (observations or getattr(embeddings, "ids", None) is not None):
         raise InputError("Give --key, the column that holds each row's observation id.")
-    if text:
-        texts = table[find(table, text)]
-        observations = Texts.from_columns(texts, table[find(table, key)]) if key else Texts(texts)
-    passed = ("pooling", "dictionary", "atoms", "k", "min_active", "device", "coordinates")
     return run_chain(
         table,
+        text=text,
         key=key,
         observations=observations,
         model=open_model(given),
@@ -173,6 +166,6 @@ def run_study_chain(
         pool=pool,
         labeller=labeller,
         publish=given["publish"] or (),
-        **{name: given[name] for name in (*passed, "out", "overwrite")},
-        **spec.to_dict(),
+        **{name: given[name] for name in PASSED},
+        **settings,
     )

@@ -1,5 +1,6 @@
 """A saved rule and a file of people: what `grovr apply` and `grovr explain` do."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -7,17 +8,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from grovr.commands.functions import open_model
 from grovr.commands.given import values_in
 from grovr.core.columns import find, listing, matches, select
 from grovr.core.errors import InputError
-from grovr.core.files import refuse_to_overwrite
+from grovr.core.files import Json, refuse_to_overwrite
 from grovr.core.levels import level_name
 from grovr.core.options import columns_in
 from grovr.data.arms import ByArm
 from grovr.data.read import RawTable, Reading, one_record, open_table
+from grovr.represent.opening import load_rule
+from grovr.represent.scoring import DERIVED, ChainRule
 from grovr.rules.apply import Assignment
 from grovr.rules.explain import Explanation
-from grovr.rules.tree import PolicyTree, load_rule
+from grovr.rules.tree import PolicyTree
 
 
 def open_rule(rule: str, out: str | None = None, *, unrecommended: bool = False) -> PolicyTree:
@@ -33,9 +37,37 @@ def open_rule(rule: str, out: str | None = None, *, unrecommended: bool = False)
     return load_rule(rule, unrecommended=unrecommended)
 
 
+def with_observations(rule: PolicyTree, options: Json) -> PolicyTree:
+    """The rule with the new rows' pictures or embeddings, whose options leave `options`."""
+    given = {n: options.pop(n) for n in ("images", "embeddings", "key", "model", "function")}
+    if not any(given.values()):
+        return rule
+    if not isinstance(rule, ChainRule):
+        if not any(map(DERIVED.fullmatch, rule.variables)):
+            return rule  # A chain's rule may turn out to need no observations.
+        raise InputError("To read observations, a rule must lie in its own study's folder.")
+    inputs = {"embeddings": given["embeddings"], "key": given["key"], "model": open_model(given)}
+    return rule.given(observations=given["images"], **inputs)
+
+
+def _needs(rule: PolicyTree, names: Iterable[str] = ()) -> list[str]:
+    """The rule's columns that a table with these `names` must hold."""
+    derived = (
+        rule.reader.lacking(rule.variables, list(names)) if isinstance(rule, ChainRule) else []
+    )
+    return [name for name in rule.variables if name not in derived]
+
+
 def rule_columns(rule: PolicyTree, table: RawTable) -> pd.DataFrame:
     """The columns of a file that a rule reads, typed as the rule needs and named as it does."""
-    return table.typed_for(rule.encoding, only=set(rule.variables))
+    typed = table.typed_for(rule.encoding, only=set(_needs(rule, table.names)))
+    if not isinstance(rule, ChainRule):
+        return typed
+    raw = [found for name in rule.reader.raw_columns for found in matches(table.names, name)]
+    # New people may well give the same answers.
+    table = replace(table, reading=replace(table.reading, keep_duplicates=True))
+    completed: pd.DataFrame = rule.complete(typed.assign(**table.typed(raw, text_columns=raw)))
+    return completed
 
 
 def _ids(table: RawTable, draw_by: str | None) -> pd.Series | None:
@@ -56,7 +88,7 @@ def assign_file(
     price: ByArm | None,
     **options: Any,
 ) -> tuple[RawTable, Assignment]:
-    table = open_table(data, reading, needs=[*rule.variables, *columns_in(price)])
+    table = open_table(data, reading, needs=[*_needs(rule), *columns_in(price)])
     X, ids = rule_columns(rule, table), _ids(table, draw_by)
     if funds is not None:
         prices = values_in(table.typed(columns_in(price)), price)
@@ -75,7 +107,7 @@ def explain_in_file(
     **draw: Any,
 ) -> Explanation:
     """`record` holds the arguments of `find_record`."""
-    table = open_table(data, reading, needs=rule.variables)
+    table = open_table(data, reading, needs=_needs(rule))
     row, subject = find_record(table, *record)
     found = rule.explain(rule_columns(rule, table), row=row, draw_by=_ids(table, draw_by), **draw)
     return replace(found, subject=subject)

@@ -8,8 +8,10 @@ from functools import cached_property
 from operator import attrgetter
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
+from grovr.core.arrays import Floats
 from grovr.core.columns import listing
 from grovr.core.files import Json, plain
 from grovr.core.formats import Format
@@ -29,6 +31,7 @@ CAUTION = (
     "narrow."
 )
 STRONGEST = 25
+SAME_FINDING = 0.5
 NEXIS = Format("NEXIS result", 2)
 
 
@@ -176,6 +179,24 @@ class NexisResult(Result):
     def sources(self) -> list[Hashable]:
         """The input columns behind the certified modifiers: `region` for `region=north`."""
         return list(dict.fromkeys(found.source for found in self.modifiers if found.certified))
+
+    def recurs_in(self, other: "NexisResult") -> list[Hashable]:
+        """The selected that correlate by a half or more with one that `other` certifies.
+
+        `other` is a search of the same rows, such as one among another dictionary's atoms.
+        """
+        theirs = [other._tested(label) for label in other.certified]
+        return [
+            modifier.label
+            for modifier in self.modifiers
+            if any(
+                abs(np.corrcoef(self._tested(modifier.label), column)[0, 1]) >= SAME_FINDING
+                for column in theirs
+            )
+        ]
+
+    def _tested(self, label: Hashable) -> Floats:
+        return self._tester.pool.column(list(self._tester.pool.labels).index(label))
 
     @cached_property
     def screening(self) -> Screening:

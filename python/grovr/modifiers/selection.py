@@ -30,6 +30,7 @@ type TestName = Literal["robust", "linear", "gcm"]
 # Certifying k candidates takes k·2^(k−1) tests.
 MOST_SELECTED = 14
 CONFOUNDING_LEVEL = 1e-6
+LEAKAGE = 0.3
 
 
 def nexis(
@@ -50,7 +51,7 @@ def nexis(
     rho: float | None = None,
     interleave: bool = False,
     atoms: bool | None = None,
-    leakage: float = 0.3,
+    leakage: float = LEAKAGE,
     min_active: int = 5,
     max_selected: int = 10,
     assume_randomised: bool = False,
@@ -94,19 +95,14 @@ def nexis(
     """
     check_number("seed", seed, 0, whole=True)
     check_number("alpha", alpha, 0, 1, strict=True)
-    if not callable(test):
-        check_choice("test", test, ("robust", "linear", "gcm"))
-    check_choice("gate", gate, ("bonferroni", "fdr"))
-    if rho is not None:
-        check_number("rho", rho, 0, 1)
-    check_number("leakage", leakage, 0)
-    check_number("min_active", min_active, 1, whole=True)
-    check_number("max_selected", max_selected, 1, whole=True)
-    if max_selected > MOST_SELECTED:
-        raise LimitError(
-            f"max_selected can be at most {MOST_SELECTED}, as the time to certify doubles with "
-            f"each modifier; got {max_selected}."
-        )
+    check_search(
+        test=test,
+        gate=gate,
+        rho=rho,
+        leakage=leakage,
+        min_active=min_active,
+        max_selected=max_selected,
+    )
     atoms = test != "linear" if atoms is None else atoms
     trial, pool = prepare(
         Z,
@@ -175,6 +171,30 @@ def nexis(
     return NexisResult(
         modifiers, pool.set_aside, len(pool), stopped, settings, tuple(steps), tester
     )
+
+
+def check_search(
+    *,
+    test: object,
+    gate: str,
+    rho: float | None,
+    leakage: float,
+    min_active: int,
+    max_selected: int,
+) -> None:
+    if not callable(test):
+        check_choice("test", test, ("robust", "linear", "gcm"))
+    check_choice("gate", gate, ("bonferroni", "fdr"))
+    if rho is not None:
+        check_number("rho", rho, 0, 1)
+    check_number("leakage", leakage, 0)
+    check_number("min_active", min_active, 1, whole=True)
+    check_number("max_selected", max_selected, 1, whole=True)
+    if max_selected > MOST_SELECTED:
+        raise LimitError(
+            f"max_selected can be at most {MOST_SELECTED}, as the time to certify doubles with "
+            f"each modifier; got {max_selected}."
+        )
 
 
 def _bind(

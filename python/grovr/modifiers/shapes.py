@@ -1,7 +1,8 @@
 """The form in which a candidate is tested, and held fixed once selected. No outcome is seen."""
 
 import numpy as np
-from scipy import special, stats
+import pandas as pd
+from scipy import special
 
 from grovr.core.arrays import Bools, Floats
 from grovr.modifiers.trial import Matrix
@@ -66,7 +67,7 @@ def curve(values: Floats, units: int) -> list[Floats]:
     sizes, bends = values[active], min(units // UNITS_PER_BEND, MOST_BENDS)
     if not bends or np.ptp(sizes) == 0:
         return []
-    scores = special.ndtri(stats.rankdata(values) / (len(values) + 1))
+    scores = special.ndtri(pd.Series(values).rank().to_numpy() / (len(values) + 1))
     knots = np.unique(np.quantile(scores[active], np.arange(1, bends + 1) / (bends + 1)))
     inner = knots[(knots > scores.min()) & (knots < scores.max())]
     return [scores, *(np.maximum(scores - knot, 0) for knot in inner)]

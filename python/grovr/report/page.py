@@ -24,6 +24,7 @@ from grovr.report import (
     findings,
     methods,
     money_tables,
+    representation,
     rule_tables,
 )
 from grovr.report.drawing import Chart, save_chart
@@ -34,7 +35,7 @@ from grovr.report.view import StudyView
 PAGE = "report.html"
 PIXELS_PER_POINT = 1.45
 FILTERS = ("arm_name", "confidence", "count", "listing", "number", "parts", "percent", "points")
-WORDS = (advice, checks, decision, equity, evidence, findings, methods)
+WORDS = (advice, checks, decision, equity, evidence, findings, methods, representation)
 TABLES = (audit_tables, effect_tables, money_tables, rule_tables)
 
 

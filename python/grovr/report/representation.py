@@ -8,32 +8,49 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from grovr.core.files import Json
-from grovr.display.phrases import listing
+from grovr.display.phrases import count
 from grovr.display.plotting import GREY, axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def describe(results: Json) -> str:
-    """What NEXIS certified for each outcome, with the atoms' labels, for a terminal."""
-    part = results["representation"]
-    named = {
-        atom["name"]: f"{atom['name']} (model-labelled '{atom['label']['label']}')"
-        for atom in part["atoms"]
-        if atom["label"]
-    }
-    lines = []
-    for outcome, figures in results["outcomes"].items():
-        searches = {
-            "on the training rows, for the rule": figures["modifiers"],
-            "on all rows, as a discovery": part["discovery"][outcome],
+def findings(results: Json) -> list[Json]:
+    """What the searches on all rows selected, each with its printed words."""
+    part, labels = results["representation"], results.get("labels", {})
+    found = part.get("findings")
+    if found is None:  # A study in format 1.
+        searches = [(name, search) for name, search in part["discovery"].items() if search]
+        found = [{"outcome": name} | m for name, search in searches for m in search["modifiers"]]
+    several = len(results["data"].get("arms", ())) > 2
+    return [
+        finding
+        | {
+            "effect_on": labels.get(finding["outcome"], finding["outcome"])
+            + (f", {finding['arm']}" if several else ""),
+            "title": labels.get(finding["name"], finding["name"]).removeprefix("score on "),
+            "again": _again(finding.get("comes_back"), part.get("seeds", 0)),
         }
-        for rows, found in searches.items():
-            if found:
-                certified = listing([named.get(name, name) for name in found["certified"]])
-                lines.append(f"{outcome}: NEXIS certifies {certified or 'nothing'} {rows}.")
-    return "\n".join(lines)
+        for finding in found
+    ]
+
+
+def _again(times: int | None, seeds: int) -> str | None:
+    return None if times is None else f"{times} of {count(seeds, 'other seed')}"
+
+
+def describe(results: Json) -> str:
+    """What NEXIS certified for each outcome, and whether other dictionaries find it too."""
+    certified = [finding for finding in findings(results) if finding["status"] == "certified"]
+    lines = [
+        f"{found['effect_on']}: NEXIS certifies {found['title']}."
+        + f" It comes back with {found['again']}." * bool(found["again"])
+        + " Do not rely on it." * (found.get("comes_back") == 0)
+        for found in certified
+    ]
+    if certified and results["spec"].get("test_share"):
+        lines.append("That search is of all rows. A rule rests on one of the training rows alone.")
+    return "\n".join(lines) or "NEXIS certifies no modifier."
 
 
 def maps(results: Json) -> Iterator[tuple[str, str, Callable[..., object]]]:

@@ -2,7 +2,6 @@ from .chain import run_chain as run_chain
 from .codes import active_atoms as active_atoms
 from .codes import codes_frame as codes_frame
 from .dictionary import Dictionary as Dictionary
-from .dictionary import load_dictionary as load_dictionary
 from .embedding import embed as embed
 from .embedding import embed_batches as embed_batches
 from .exhibits import Exhibit as Exhibit
@@ -10,10 +9,14 @@ from .exhibits import exhibit as exhibit
 from .labels import Label as Label
 from .labels import LabelError as LabelError
 from .labels import Labeller as Labeller
+from .ladder import Ladder as Ladder
+from .ladder import load_dictionary as load_dictionary
 from .observations import Images as Images
 from .observations import Texts as Texts
 from .spectral import spectral_indices as spectral_indices
 from .tiles import Tiles as Tiles
+from .training import train_ladder as train_ladder
 from .training import train_sae as train_sae
 from .vectors import Embeddings as Embeddings
 from .vectors import read_embeddings as read_embeddings
+from .words import TextEmbedder as TextEmbedder

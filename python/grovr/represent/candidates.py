@@ -1,115 +1,86 @@
-"""A study's observations as columns: active atoms, and spectral indices for tiles."""
+"""A study's observations as sparse candidates: atoms, texts' words, and tiles' spectral indices."""
 
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass, replace
 
-import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from grovr.core.errors import InputError
-from grovr.core.files import Json, PathLike
-from grovr.represent.codes import active_atoms, codes_frame
-from grovr.represent.dictionary import Dictionary, load_dictionary
-from grovr.represent.embedding import Model, embed
+from grovr.core.files import Json
+from grovr.represent.codes import active_atoms, atom_name
+from grovr.represent.extra import encoding_device
+from grovr.represent.ladder import AnyDictionary
 from grovr.represent.observations import Observations
 from grovr.represent.sites import Sites
+from grovr.represent.source import Source, Steps
 from grovr.represent.spectral import NEEDED, VALID_SHARE, spectral_indices
+from grovr.represent.terms import column_of, common_terms, naming_words
 from grovr.represent.tiles import Tiles
-from grovr.represent.training import train_sae
-from grovr.represent.vectors import Embeddings, read_embeddings
+from grovr.study.offered import Offered
+
+TITLE_WORDS = 3
 
 
 @dataclass(frozen=True)
 class Represented:
-    """`atoms`, `indices` and `observations` each have one entry for every site, in order."""
+    """`observations` has one entry for every site, in order. `words` has one for every atom."""
 
-    atoms: pd.DataFrame
-    indices: pd.DataFrame
+    offered: Offered
+    words: dict[str, list[str]]
     observations: Observations | None
-    dictionary: Dictionary
+    dictionary: AnyDictionary
     summary: Json
 
 
+def atom_title(name: str, meaning: str) -> str:
+    return f"score on {name} ({meaning})" if meaning else f"score on {name}"
+
+
 def represent_sites(
-    sites: Sites,
-    *,
-    observations: Observations | None,
-    model: Model | None,
-    pooling: str,
-    embeddings: Any,
-    dictionary: Dictionary | PathLike | None,
-    pool: Any,
-    atoms: int | None,
-    k: int | None,
-    min_active: int,
-    device: str | None,
-    seed: int,
+    sites: Sites, source: Source, steps: Steps, *, words: bool, search: Json, seed: int
 ) -> Represented:
-    """Nothing here sees a treatment or an outcome, so held-out rows may take part."""
-    if (model is None) == (embeddings is None) or (model is not None and observations is None):
-        raise InputError("Give observations with a model to embed them, or else embeddings.")
-    if dictionary is not None and any(option is not None for option in (pool, atoms, k)):
-        raise InputError("A dictionary is already trained, so pool, atoms and k do not apply.")
-    if dictionary is not None and not isinstance(dictionary, Dictionary):
-        dictionary = load_dictionary(dictionary)
-    origin = "given" if dictionary is not None else "own" if pool is None else "pool"
-    pool = None if pool is None else read_embeddings(pool)
+    """Nothing here sees a treatment or an outcome, so the rows that judge a rule may take part."""
+    own, indices = source.of_sites(sites), pd.DataFrame(index=range(len(sites)))
+    if isinstance(own, Tiles) and set(NEEDED) <= set(own.band_names):
+        indices = spectral_indices(own).drop(columns=VALID_SHARE)
+    elif own is not None and source.model is None:
+        own.check()
+    vocabulary, present = common_terms(list(own.read()) if own and source.is_text else [])
+    terms = {column_of(term): f'mentions "{term}"' for term in vocabulary if words}
+    fixed = [sparse.csr_array(indices.to_numpy()), *[present] * bool(terms)]
+    pool, vectors = source.embedded(sites, steps)
+    device = None if source.dictionary and not source.device else encoding_device(source.device)
 
-    own, indices = None, pd.DataFrame(index=range(len(sites)))
-    if observations is not None:
-        ids = observations.ids if observations.has_ids else None
-        own = observations.select(sites.keys_into(ids, len(observations), f"{observations.kind}s"))
-        if isinstance(own, Tiles) and set(NEEDED) <= set(own.band_names):
-            indices = spectral_indices(own).drop(columns=VALID_SHARE).reset_index(drop=True)
-        elif model is None:
-            own.check()
-    if model is not None and observations is not None and own is not None:
-        # Observations that no row uses still help to train the dictionary.
-        needed = observations if origin == "own" else own
-        source = read_embeddings(embed(needed, model, pooling=pooling, device=device))
-        vectors = source.select(own.ids)
-    else:
-        source = read_embeddings(embeddings)
-        vectors = source.select(sites.keys_into(source.ids, len(source), "embeddings"))
+    def offer(dictionary: AnyDictionary) -> Offered:
+        codes = dictionary.encode(vectors, device=device)
+        active = active_atoms(codes, min_active=search["min_active"])
+        values = sparse.hstack([*fixed, codes[:, active]], "csr")
+        names = [*map(str, indices), *terms, *map(atom_name, active)]
+        return Offered(values, names, sites.of_row, search=search)
 
-    if dictionary is None:
-        dictionary = _train(source if pool is None else pool, atoms, k, seed, device)
-    codes = dictionary.encode(vectors)
-    table = codes_frame(codes, active_atoms(codes, min_active=min_active))
-    if table.shape[1] == 0:
+    dictionaries = source.dictionaries(pool, seed, steps)
+    offered = offer(dictionary := next(dictionaries))
+    first = indices.shape[1] + len(terms)
+    if not (atoms := offered.names[first:]):
         raise InputError(
-            f"No atom is active in {min_active} of the {len(sites):,} observations. Train fewer "
-            "atoms, or raise k."
+            f"No atom is active in {search['min_active']} of the {len(sites):,} observations. "
+            "Train fewer atoms, or raise k."
         )
+    named: dict[str, list[str]] = {name: [] for name in atoms}
+    if vocabulary:
+        telling = naming_words(offered.values[:, first:], present, vocabulary)
+        named = dict(zip(atoms, telling, strict=True))
+    titles = {name: atom_title(name, ", ".join(said[:TITLE_WORDS])) for name, said in named.items()}
+    offered = replace(offered, titles=terms | titles, rivals=[*map(offer, dictionaries)])
     summary = {
-        "kind": None if observations is None else observations.kind,
+        "kind": own and own.kind,
         "observations": len(sites),
         "key": sites.key,
-        "model": _model_name(model),
-        "dictionary": dictionary.to_dict() | {"origin": origin},
-        "fit": dictionary.evaluate(vectors).to_dict(),
-        "min_active": min_active,
+        "model": source.model_name,
+        "dictionary": dictionary.to_dict() | {"origin": source.origin},
+        "fit": dictionary.evaluate(vectors, device=device).to_dict(),
+        "min_active": search["min_active"],
+        "seeds": len(offered.rivals),
+        "candidates": {"atoms": len(atoms), "words": len(terms), "indices": indices.shape[1]},
     }
-    return Represented(table, indices, own, dictionary, summary)
-
-
-def _train(
-    pool: Embeddings, atoms: int | None, k: int | None, seed: int, device: str | None
-) -> Dictionary:
-    """The paper's sizes, made smaller where the pool or the embeddings could not support them."""
-    rows, dimensions = pool.values.shape
-    if atoms is None:
-        atoms = int(np.clip(min(rows // 4, 4 * dimensions), 2, 1024))
-    if k is None:
-        k = int(np.clip(min(atoms // 12, dimensions // 4), 1, 25))
-    return train_sae(pool, atoms=atoms, k=k, seed=seed, device=device)
-
-
-def _model_name(model: Model | None) -> str | None:
-    """A folder goes by its last part, since a path can name a person."""
-    if model is None:
-        return None
-    if callable(model):
-        return str(getattr(model, "__name__", type(model).__name__))
-    return Path(model).resolve().name if Path(model).exists() else str(model)
+    return Represented(offered, named, own, dictionary, summary)

@@ -3,6 +3,7 @@
 import re
 import zipfile
 from collections.abc import Sequence
+from io import BytesIO
 from typing import Any
 
 import numpy as np
@@ -64,13 +65,17 @@ def codes_frame(codes: Any, atoms: Atoms, *, ids: pd.Index | None = None) -> pd.
 def save_codes(codes: Any, atoms: Atoms, path: PathLike, *, ids: pd.Index | None = None) -> None:
     """Write the chosen atoms in SciPy's sparse .npz layout, with `names` and `ids` beside them."""
     numbers = atom_numbers(atoms, codes.shape[1])
-    labels = {"names": [atom_name(number) for number in numbers]}
+    with write_atomically(path) as partial:
+        partial.write_bytes(sparse_file(codes[:, numbers], list(map(atom_name, numbers)), ids))
+
+
+def sparse_file(values: Any, names: Sequence[str], ids: pd.Index | None) -> bytes:
+    labels, file = {"names": names}, BytesIO()
     if ids is not None:
         labels["ids"] = [level_name(name) for name in ids]
-    with write_atomically(path) as partial:
-        with partial.open("wb") as file:
-            save_npz(file, codes[:, numbers])
-        with zipfile.ZipFile(partial, "a") as archive:
-            for name, texts in labels.items():
-                with archive.open(f"{name}.npy", "w") as entry:
-                    np.save(entry, np.array(texts, dtype=str))
+    save_npz(file, values)
+    with zipfile.ZipFile(file, "a") as archive:
+        for name, texts in labels.items():
+            with archive.open(f"{name}.npy", "w") as entry:
+                np.save(entry, np.array(texts, dtype=str))
+    return file.getvalue()

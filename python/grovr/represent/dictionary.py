@@ -1,12 +1,10 @@
 """A trained dictionary of atoms: encoding, saving and loading, none of which needs torch."""
 
 import json
-import zipfile
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from io import BytesIO
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -101,6 +99,7 @@ class Weights(Scaling):
         encoder, rows_at_once = send(self.encoder), VALUE_ROWS if device is None else len(source)
         for block in source.blocks():
             inputs = exact.scaled(send(block[:, order])) - exact.centre
+            atoms: Any
             if device is None:
                 scores = inputs.astype(np.float32) @ encoder.T + self.bias
                 atoms = np.sort(np.argpartition(scores, -self.k, axis=1)[:, -self.k :], axis=1)
@@ -197,28 +196,8 @@ class Dictionary(Weights, Result):
             file.write_bytes(self.to_bytes())
 
 
-def load_dictionary(path: PathLike) -> Dictionary:
-    """Open a saved dictionary. No code in the file is run."""
-    try:
-        return dictionary_from(Path(path).read_bytes(), path)
-    except (FileNotFoundError, IsADirectoryError):
-        raise InputError(f"There is no saved dictionary at '{path}'.") from None
-
-
-def dictionary_from(content: bytes, path: PathLike) -> Dictionary:
-    try:
-        with np.lib.npyio.NpzFile(BytesIO(content), allow_pickle=False) as saved:
-            DICTIONARY.check(int(saved["format"]), path)
-            return _rebuild(json.loads(str(saved["header"])), saved)
-    except InputError:
-        raise
-    except (zipfile.BadZipFile, EOFError, KeyError, TypeError, ValueError) as error:
-        raise InputError(
-            f"'{path}' is not a dictionary saved by grovr, or is damaged ({error})."
-        ) from None
-
-
-def _rebuild(header: Json, saved: Any) -> Dictionary:
+def rebuild(saved: Any) -> Dictionary:
+    header = json.loads(str(saved["header"]))
     stored = [name for name in ARRAYS if name != "whitening" or name in saved]
     arrays = {name: saved[name].astype(np.float32) for name in stored}
     atoms, width = arrays["decoder"].shape
@@ -232,5 +211,5 @@ def _rebuild(header: Json, saved: Any) -> Dictionary:
         raise ValueError("its k or scale is out of range")
     columns = tuple(header["columns"]) if header["columns"] else None
     training = {"settings": header["settings"], "fit": Fit(**header["fit"])}
-    form = {"k": k, "refit": bool(header["refit"]), "columns": columns, "whitening": None}
+    form: Json = {"k": k, "refit": bool(header["refit"]), "columns": columns, "whitening": None}
     return Dictionary(**form | arrays | training)

@@ -19,6 +19,7 @@ from grovr.io.write import with_index
 from grovr.represent.extra import needs_extra
 from grovr.represent.observations import Observations
 from grovr.represent.vectors import as_array
+from grovr.represent.words import TextEmbedder
 
 type Model = str | os.PathLike[str] | Callable[[list[Any]], Any]
 
@@ -69,6 +70,10 @@ def embed_batches(
             "Say what the observations are: Images(folder), Tiles(folder, sensor=...) or "
             f"Texts(column). Got {type(observations).__name__}."
         )
+    if not callable(model) and os.fspath(model).endswith(".npz"):
+        model = TextEmbedder.load(model)
+    if isinstance(model, TextEmbedder) and observations.kind != "text":
+        raise InputError(f"The built-in embedder takes texts, and not {observations.kind}s.")
     check_choice("pooling", pooling or "mean", POOLINGS[:1] if callable(model) else POOLINGS)
     if callable(model) and layer is not None:
         raise InputError("layer= is for a pretrained model. A function chooses its own.")

@@ -1,5 +1,6 @@
 """Pre-treatment images and texts, each under an id."""
 
+import hashlib
 import os
 import warnings
 from abc import ABC, abstractmethod
@@ -10,13 +11,14 @@ from itertools import batched
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+import numpy as np
 import pandas as pd
 
 from grovr.core.arrays import VectorLike
 from grovr.core.checks import check_number
 from grovr.core.columns import listing
 from grovr.core.errors import GrovrWarning, InputError, InputTypeError
-from grovr.core.files import Json
+from grovr.core.files import Json, to_json
 from grovr.data.inputs import as_series
 from grovr.display.progress import progress
 from grovr.modifiers.ids import PICTURE_ENDINGS, locate
@@ -61,6 +63,19 @@ class Observations(ABC):
         chosen.ids = pd.Index(list(keys))
         chosen._items = [self._items[i] for i in locate(chosen.ids, self.ids, self.kind)]
         return chosen
+
+    def digest(self) -> str:
+        """Changes with any id, setting or item. Files are read, but not decoded."""
+        digest = hashlib.sha256(to_json([self.settings, list(map(str, self.ids))]).encode())
+        for item in self._items:
+            if isinstance(item, Path):
+                content = item.read_bytes() if item.is_file() else b""
+            elif self.kind == "text":
+                content = str(item).encode(errors="replace")
+            else:
+                content = np.asarray(item).tobytes()
+            digest.update(hashlib.sha256(content).digest())
+        return digest.hexdigest()
 
     @abstractmethod
     def _read(self, item: Any) -> Any:
@@ -199,12 +214,13 @@ class Texts(Observations):
         series = as_series(texts, "texts")
         labelled = ids is None and isinstance(texts, pd.Series)
         super().__init__(series.tolist(), series.index if labelled else ids)
+        self.column = texts.name if isinstance(texts, pd.Series) else None
 
     @classmethod
     def from_columns(cls, texts: pd.Series, keys: pd.Series) -> Self:
         """One text for each key, from a table that may repeat both."""
         pairs = pd.DataFrame({"id": keys, "text": texts}).dropna(subset="id").drop_duplicates()
-        return cls(pairs["text"], ids=pairs["id"])
+        return cls(pd.Series(pairs["text"], name=texts.name), ids=pairs["id"])
 
     def _read(self, item: Any) -> str:
         if pd.isna(item):

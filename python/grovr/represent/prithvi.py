@@ -84,7 +84,8 @@ class Prithvi:
 
     def _block(self, states: Tensor, name: str) -> Tensor:
         mixed = self._linear(self._norm(states, f"{name}.norm1"), f"{name}.attn.qkv")
-        by_head = mixed.unflatten(2, (3, self.settings["num_heads"], -1)).permute(2, 0, 3, 1, 4)
+        heads = self.settings["num_heads"]
+        by_head = mixed.view(*mixed.shape[:2], 3, heads, -1).permute(2, 0, 3, 1, 4)
         attended = functional.scaled_dot_product_attention(*by_head).transpose(1, 2).flatten(2)
         states = states + self._linear(attended, f"{name}.attn.proj")
         wide = self._linear(self._norm(states, f"{name}.norm2"), f"{name}.mlp.fc1")

@@ -10,16 +10,19 @@ from scipy.sparse import issparse
 from grovr.core.checks import check_number
 from grovr.core.errors import GrovrWarning, InputError, LimitError
 from grovr.core.files import plain
-from grovr.core.seeds import generator
+from grovr.core.seeds import derive_seed, generator
 from grovr.display.progress import progress
 from grovr.represent.dictionary import Dictionary, Weights
 from grovr.represent.extra import choose_device, encoding_device, needs_extra
+from grovr.represent.ladder import Ladder, directions_of
 from grovr.represent.scaling import KEPT, WIDEST, fit_scaling
-from grovr.represent.vectors import read_embeddings
+from grovr.represent.vectors import Embeddings, read_embeddings
 
 MIN_STEPS, PASSES = 2000, 5
 MAX_WEIGHTS = 2**28  # With gradients and Adam's state, 8 GB.
 REPORT_EVERY = 100
+RUNGS = (2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 24, 32, 48, 64, 128, 256)
+ROWS_PER_ATOM, MOST_LADDER_ROWS = 12, 100_000
 
 
 def train_sae(
@@ -91,7 +94,9 @@ def train_sae(
                 advance(f"unexplained {unexplained:.3f}")
 
     learned = [parameter.cpu().numpy() for parameter in model.parameters]
-    weights = Weights(*vars(scaling).values(), int(k), bool(refit), pool.columns, *learned)
+    weights = Weights(
+        scaling.mean, scaling.scale, scaling.whitening, int(k), bool(refit), pool.columns, *learned
+    )
     settings = {
         "seed": seed,
         "steps": steps,
@@ -102,6 +107,39 @@ def train_sae(
     }
     fit = weights.evaluate(pool, device=encoding_device(device))
     return Dictionary(**vars(weights), settings=plain(settings), fit=fit)
+
+
+def train_ladder(embeddings: Any, *, seed: int = 1, device: str | None = None) -> Ladder:
+    """Dictionaries of 2 to 256 atoms, as many of those sizes as the pool supports.
+
+    A large dictionary cuts a broad topic into pieces, of which a short rule can use only one or
+    two. Among many sizes, a topic is likely to be one atom at some size.
+    """
+    pool, random = read_embeddings(embeddings), generator(seed, "ladder")
+    drawn = np.sort(random.permutation(len(pool))[:MOST_LADDER_ROWS])
+    rows = directions_of(pool.rows(drawn))
+    if len(rows := rows[rows.any(axis=1)]) < 2 * ROWS_PER_ATOM or rows.shape[1] < 2:
+        raise InputError(
+            f"Atoms need {2 * ROWS_PER_ATOM} texts that say something, in two or more dimensions."
+        )
+    sizes = [n for n in RUNGS if n <= min(len(rows) / ROWS_PER_ATOM, 4 * rows.shape[1])]
+    # Whitening would raise fine detail above the broad topics.
+    plain: dict[str, Any] = {"standardise": False, "whiten": False, "refit": False}
+    rungs = (
+        train_sae(
+            Embeddings(rows, None, pool.columns),
+            atoms=size,
+            k=max(min(round(0.7 * size**0.5), 8, rows.shape[1] // 2), 1),
+            seed=derive_seed(seed, f"{size} atoms"),
+            steps=400,
+            batch_size=128,
+            learning_rate=0.01,
+            device=device,
+            **plain,
+        )
+        for size in sizes
+    )
+    return Ladder(tuple(rungs))
 
 
 def _warn_if_unconstrained(rows: int, dimensions: int, atoms: int, k: int) -> None:

@@ -1,5 +1,6 @@
 """Embeddings from arrays, tables, files and streams, as one matrix that may stay on disk."""
 
+import hashlib
 import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -51,7 +52,7 @@ class Embeddings:
         return pd.RangeIndex(len(self), name="id") if self.ids is None else self.ids
 
     def rows(self, positions: Ints | slice) -> Singles:
-        rows = self.values[positions]
+        rows: Any = self.values[positions]
         return np.asarray(rows.toarray() if sparse.issparse(rows) else rows, np.float32, order="C")
 
     def blocks(self) -> Iterator[Singles]:
@@ -66,6 +67,12 @@ class Embeddings:
                     "infinite values. Embed those again, or remove them."
                 )
             yield block
+
+    def digest(self) -> str:
+        digest = hashlib.sha256(repr([self.columns, list(map(str, self.index))]).encode())
+        for block in self.blocks():
+            digest.update(block.tobytes())
+        return digest.hexdigest()
 
     def select(self, keys: Iterable[object]) -> "Embeddings":
         """The rows with these ids, in this order and under these spellings."""

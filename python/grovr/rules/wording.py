@@ -13,7 +13,7 @@ type Steps = Sequence[tuple[Split, bool]]
 
 CURRENCIES = ("$", "£", "€", "¥")
 # A yes-or-no column whose title opens with one of these reads as a statement, and so is denied.
-_VERBS = "attend drink earn hold live need own receive rent smoke speak take use work"
+_VERBS = "attend drink earn hold live mention need own receive rent smoke speak take use work"
 DENIALS = {f"{verb}s": f"does not {verb}" for verb in _VERBS.split()}
 DENIALS |= {"has": "does not have", "had": "did not have", "is": "is not", "was": "was not"}
 DENIALS |= {"can": "cannot"}

@@ -31,7 +31,9 @@ def allocate(
     spec, scores, nothing = design.spec, fit.scores, dict.fromkeys(RULE_PARTS)
     if reason := fit.no_rule or too_few(scores.sample, spec):
         return nothing | {"no_policy": reason}, None
-    selector, prices = Selector(design, outcome, scores), design.prices
+    selector, prices = Selector(design, scores), design.prices
+    design = selector.widened()
+    spec = design.spec
     problem = Problem(
         design.policy_covariates,
         design.policy_encoding,
@@ -43,14 +45,19 @@ def allocate(
         prices=prices if prices is None or fit.take_up is None else prices * fit.take_up,
         worth=of_outcome(spec.worth, outcome),
         current=design.current,
-        select=selector if spec.modifiers and spec.policy_covariates else None,
+        select=partial(selector.allowed, design)
+        if spec.modifiers and spec.policy_covariates
+        else None,
         outcome_sd=fit.sd,
         threads=threads,
     )
     policy = solve(problem, level=design.rule_level)
-    for figures, search in zip(effect["by_arm"].values(), selector.found, strict=False):
+    searches = selector.found()
+    for figures, search in zip(effect["by_arm"].values(), searches, strict=False):
         figures["modifiers"] = search
-    found = {"modifiers": selector.found[0] if len(selector.found) == 1 else None}
+    found: Json = {"modifiers": searches[0] if len(searches) == 1 else None}
+    if design.offered is not None and spec.test_share is not None:
+        found["discovery"] = selector.on_all_rows()
     wanted = effect["passes_gate"] or outcome in (*spec.policy_outcomes, OVERALL)
     if policy.verdict == "inconclusive" and not wanted:
         return nothing | found | {"no_policy": NOTHING_FOUND}, None
@@ -58,7 +65,10 @@ def allocate(
 
     def ranking() -> Json:
         given = fit.predicted if outcome in spec.predicted else None
-        figures, rows.arrays["priority"] = compare_with_ranking(policy, given, spec, threads)
+        columns = partial(selector.unleaked, design) if design.offered else None
+        figures, rows.arrays["priority"] = compare_with_ranking(
+            policy, given, spec, threads, columns
+        )
         return figures
 
     def frontiers() -> Json:

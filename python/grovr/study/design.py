@@ -1,8 +1,8 @@
 """A study's table as checked arrays."""
 
 import hashlib
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -28,6 +28,7 @@ from grovr.policy import held_out_rows
 from grovr.policy.groups import gap_groups
 from grovr.rules.allocation import arm_chances
 from grovr.study.columns import resolve_columns
+from grovr.study.offered import Offered
 from grovr.study.spec import StudySpec, of_outcome
 
 
@@ -35,7 +36,8 @@ from grovr.study.spec import StudySpec, of_outcome
 class Design:
     """All that the analysis of any outcome needs. Matrices are built when they are first used.
 
-    `fits` and `selected` hold scores and modifiers that the caller has already found.
+    `fits` holds scores that the caller has already found. `offered` are further candidates for
+    NEXIS, and `recipe` stands in the fingerprint for all that went into them.
     """
 
     spec: StudySpec
@@ -45,7 +47,8 @@ class Design:
     reading: Json
     sources: Sequence[Any]
     fits: Mapping[str, Fit] = field(default_factory=dict)
-    selected: Mapping[str, Sequence[Json | None]] = field(default_factory=dict)
+    offered: Offered | None = None
+    recipe: str = ""
     fitted: dict[Hashable, Any] = field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -59,6 +62,16 @@ class Design:
     @property
     def adjusted_level(self) -> float:
         return 1 - self.spec.alpha / (len(self.spec.outcomes) * (len(self.arms.names) - 1))
+
+    def with_offered(self, names: Collection[str]) -> "Design":
+        """These of the offered candidates as columns that a rule may split on."""
+        if self.offered is None:
+            return self
+        added = self.offered.columns(names).set_axis(self.inputs.index)
+        titles = {name: title for name, title in self.offered.titles.items() if name in added}
+        inputs = with_titles(self.inputs.assign(**added), titles)
+        spec = replace(self.spec, policy_covariates=[*self.spec.policy_covariates, *added])
+        return replace(self, inputs=inputs, spec=spec)
 
     def fitting(self, threads: int | None, **sharing: Any) -> Fitting:
         """`sharing` may give an `executor` for the trees, and `on_trees` to count them."""
@@ -200,7 +213,7 @@ class Design:
             encodings,
             self.left_out,
             self.reading,
-            self.selected,
+            self.recipe,
         ]
         digest = hashlib.sha256(to_json(about).encode())
         digest.update(pd.util.hash_pandas_object(self.inputs).to_numpy().tobytes())

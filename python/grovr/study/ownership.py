@@ -24,7 +24,7 @@ SIGNATURES = {
     "reproduce.R": rb"\A# .*grovr study",
 }
 _is_private_name = re.compile(
-    r"private/(?:inputs\.parquet|dictionary\.npz|report\.html|rows/\d+\.parquet"
+    r"private/(?:inputs\.parquet|(?:dictionary|embedder|codes)\.npz|reading\.json|report\.html|rows/\d+\.parquet"
     r"|r/[\w-]+\.(?:f64|f64\.gz|txt)|forests/[^/]+|atoms/[^/]+)"
 ).fullmatch
 

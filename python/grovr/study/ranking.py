@@ -1,5 +1,6 @@
 """The price of a readable rule: its judged value against a full ranking of people."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -20,12 +21,16 @@ REPLICATES, MOST_TREES, MOST_POINTS = 200, 200, 50
 
 
 def compare_with_ranking(
-    policy: Policy, given: Floats | None, spec: StudySpec, threads: int
+    policy: Policy,
+    given: Floats | None,
+    spec: StudySpec,
+    threads: int,
+    columns: Callable[[Ints], Ints] | None = None,
 ) -> tuple[Json, Floats]:
     """The figures, and each judged row's priority: its best arm's predicted net benefit.
 
     A forest is learnt on the rule's own first order of folds. Effects that are `given` were not
-    learnt here, and are judged on the same rows.
+    learnt here, and are judged on the same rows. `columns` limits what some training rows may use.
     """
     problem, judged = policy.problem, policy.judged.first(1)
     scores, weights, steps = problem.scores, problem.sample.weights, judged.steps[0]
@@ -46,6 +51,10 @@ def compare_with_ranking(
             threads=threads,
         )
         taken, new = ranked.take(train), problem.matrix[rows]
+        if columns is not None:
+            if not len(usable := columns(train)):
+                return np.zeros((len(rows), problem.arms - 1))
+            taken, new = Ranked.of(problem.matrix[np.ix_(train, usable)]), new[:, usable]
         benefits = scores.benefits[train, 1:].T
         grown = (regression(taken, y, growing, weights=weights[train], new=new) for y in benefits)
         predicted: Floats = np.column_stack([np.asarray(forest.new) for forest in grown])

@@ -19,6 +19,7 @@ from grovr.study.checks import cautions, prepare
 from grovr.study.design import Design
 from grovr.study.effort import cores, refuse_past_memory
 from grovr.study.folder import STUDY, StudyFolder, claim_folder
+from grovr.study.modifiers import searches_of
 from grovr.study.outcome import STEPS, Finished, alone
 from grovr.study.plan import data_summary
 from grovr.study.r_inputs import input_files, outcome_files
@@ -140,7 +141,9 @@ def _explain(error: Exception) -> str:
 
 
 def _assemble(design: Design, about: Json, finished: dict[str, Finished]) -> Study:
-    spec, columns = design.spec, design.inputs.items
+    spec, searches = design.spec, searches_of({n: figures for n, (figures, _) in finished.items()})
+    design = design.with_offered({m["source"] for *_, s in searches for m in s["modifiers"]})
+    columns = design.inputs.items
     with alone():
         for name, effects in other_outcomes(design, finished).items():
             finished[name][0]["policy"]["other_outcomes"] = effects

@@ -45,6 +45,12 @@ def trials_of(steps: Ints) -> list[Trial]:
     ]
 
 
+def training_sets(sample: Sample, settings: PolicySettings) -> list[Bools]:
+    """Each judged rule's rows, and last the printed rule's, if it is another."""
+    trains = [trial.train for trial in trials_of(draw_steps(sample, settings))]
+    return trains + [np.full(len(sample.weights), True)] * (settings.test_share is None)
+
+
 def held_out_rows(clusters: Ints, settings: PolicySettings, purpose: str = "split") -> Bools:
     """The rows that a single split holds out: half, unless `test_share` says otherwise."""
     return draw_test(clusters, settings.test_share or 0.5, generator(settings.seed, purpose))

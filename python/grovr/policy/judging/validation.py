@@ -9,7 +9,14 @@ import numpy as np
 from grovr.core.arrays import Bools, Floats, Ints
 from grovr.core.errors import InputError
 from grovr.core.seeds import generator
-from grovr.policy.judging.folds import Trial, draw_steps, held_out_rows, too_few, trials_of
+from grovr.policy.judging.folds import (
+    Trial,
+    draw_steps,
+    held_out_rows,
+    too_few,
+    training_sets,
+    trials_of,
+)
 from grovr.policy.judging.judged import Judged
 from grovr.policy.learning.learner import Choice, Learner, Lesson
 from grovr.policy.learning.ordering import Order, chance_table
@@ -48,9 +55,7 @@ class Validation:
             raise InputError(reason)
         bands = Bands.of(problem.matrix, problem.encoding)
         steps, usable = draw_steps(problem.sample, problem.settings), bands.usable
-        trains = [trial.train for trial in trials_of(steps)]
-        if problem.settings.test_share is None:
-            trains.append(np.full(len(problem.matrix), True))
+        trains = training_sets(problem.sample, problem.settings)
         allowed = [usable] * len(trains)
         if select := problem.select:
             scored = (np.flatnonzero(train & (problem.sample.weights > 0)) for train in trains)
