@@ -37,7 +37,7 @@ def compare_with_r(rows, trees, repeats):
     Y = W * X["x0"].clip(lower=0) + X["x1"] + rng.normal(size=rows)
 
     def run(trees):
-        forest = grovr.causal_forest(X, Y, W, num_trees=trees, seed=1)
+        forest = grovr.causal_forest(X, Y, W, num_trees=trees, seed=1, engine="r")
         forest.predict(X, estimate_variance=True)
         return forest.average_treatment_effect().estimate
 
