@@ -3,8 +3,10 @@ import re
 import shlex
 import subprocess
 import sys
+import tomllib
 from graphlib import CycleError, TopologicalSorter
 from inspect import signature
+from itertools import chain
 from pathlib import Path
 
 import click
@@ -75,6 +77,17 @@ def circle(sources):
     except CycleError as error:
         return error.args[1]
     return None
+
+
+def test_every_library_that_is_imported_is_declared():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    listed = chain(project["dependencies"], *project["optional-dependencies"].values())
+    declared = {re.split("[<>=]", line)[0].replace("_", "-") for line in listed}
+    used = {name.partition(".")[0] for source in SOURCES.values() for name in imports(source)}
+    libraries = {name for name in used - sys.stdlib_module_names if not name.startswith("grovr")}
+    # IPython is imported only in a notebook, which has it.
+    spelt = {"PIL": "pillow", "docx": "python-docx", "sklearn": "scikit-learn"}
+    assert {spelt.get(name, name).replace("_", "-") for name in libraries} - declared == {"IPython"}
 
 
 def test_imports_run_one_way():

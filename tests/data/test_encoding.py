@@ -1,5 +1,6 @@
 import datetime
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -167,3 +168,10 @@ def test_describe_says_how_each_column_was_understood():
         "iwi": ["category", 1, 1, "2 categories: 'Māori', 'None'"],
         "site": ["category", 0, 3, "3 categories: 'a', 'b', 'C'"],
     }
+
+
+def test_a_matrix_larger_than_the_free_memory_is_refused(monkeypatch):
+    table = pd.DataFrame({"town": pd.Categorical(np.arange(100_000) % 1000)})
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=5e8))
+    with pytest.raises(InputError, match=r"needs 0\.8 GB of memory, and 0\.5 GB is available"):
+        Encoding.fit(table).transform(table)

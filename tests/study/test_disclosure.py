@@ -194,6 +194,14 @@ def test_every_table_pools_a_column_in_the_same_way(results):
     ]
 
 
+def test_a_study_too_small_for_any_subgroup_shows_none(tmp_path):
+    frame = trial(32).assign(w=np.arange(32) % 2)
+    frame["side"] = frame.w
+    study = run(frame, outcomes=["null"], subgroups=["side", "site"], propensity=0.5, out=tmp_path)
+    assert all(len(found["groups"]) <= 2 for found in study.outcomes["null"]["subgroups"].values())
+    assert list(study.outcomes["null"]["subgroups"]["side"]["groups"]) == ["(smaller groups)"]
+
+
 def test_reading_options_are_recorded_for_the_columns_in_use():
     frame = trial(100).assign(secret=7)
     frame.loc[0, "x2"] = -99

@@ -59,6 +59,9 @@ class Commands(click.Group):
         except (GrovrError, OSError) as error:
             tell("Error", error)
             ctx.exit(WRONG_INPUT if isinstance(error, InputError | InputTypeError) else FAILED)
+        except MemoryError as error:
+            tell("Error", f"Memory ran out. Use fewer rows, columns or levels. {error}")
+            ctx.exit(FAILED)
         except KeyboardInterrupt:
             click.echo("Interrupted.", err=True)
             ctx.exit(INTERRUPTED)

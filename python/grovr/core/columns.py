@@ -39,14 +39,15 @@ def find(table: Named, name: str) -> str:
 def select(table: Named, patterns: str | Iterable[str]) -> list[str]:
     """The columns that names and patterns such as 't0_*' mean, in the order asked, each once."""
     names = _names(table)
-    keys = [name_key(name) for name in names]
+    keys: list[str] = []  # Slow for a wide table, and not needed for exact names.
     distinct = {name for name, count in Counter(names).items() if count == 1}
     chosen: list[str] = []
     for pattern in [patterns] if isinstance(patterns, str) else patterns:
-        key = name_key(pattern)
         if pattern in distinct:
             chosen.append(pattern)
-        elif key in keys or not set(key) & set("*?["):
+            continue
+        key, keys = name_key(pattern), keys or [name_key(name) for name in names]
+        if key in keys or not set(key) & set("*?["):
             chosen.append(find(names, pattern))
         elif found := [n for n, k in zip(names, keys, strict=True) if k and fnmatchcase(k, key)]:
             chosen += found

@@ -7,10 +7,11 @@ from functools import cached_property
 import msgspec
 import numpy as np
 import pandas as pd
+import psutil
 
 from grovr.core.arrays import Floats, TableLike
 from grovr.core.columns import find, listing, matches, select, suggestion
-from grovr.core.errors import InputError
+from grovr.core.errors import InputError, LimitError
 from grovr.core.files import Json
 from grovr.core.levels import (
     as_category,
@@ -91,7 +92,7 @@ class Encoding:
         """
         found = self.match(table, only=only)
         count = len(next(iter(found.values())) if found else as_frame(table))
-        check_size(count, len(self.features))
+        _check_room(count, len(self.features))
         matrix = np.empty((count, len(self.features)), order="F")
         start = 0
         for column in self.columns:
@@ -124,6 +125,19 @@ class Encoding:
             return msgspec.convert(content, cls)
         except msgspec.ValidationError as error:
             raise InputError(f"Its columns are not described in full: {error}") from None
+
+
+def _check_room(rows: int, features: int) -> None:
+    what = "With a column for each level, the table of covariates"
+    check_size(rows, features, what)
+    # Past this, the system would end the process without a word.
+    if (needed := 8 * rows * features) > 1e8 and needed > (
+        free := psutil.virtual_memory().available
+    ):
+        raise LimitError(
+            f"{what} needs {needed / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB is available. "
+            "Merge levels, or use fewer columns or rows."
+        )
 
 
 def _named_frame(table: TableLike) -> pd.DataFrame:

@@ -91,7 +91,7 @@ def shown_groups(fit: Fit, column: pd.Series) -> pd.Series:
         rest = rest | groups.pop(min(groups, key=lambda label: groups[label].sum()))
     if _enough(fit, rest):
         groups[SMALLER_GROUPS] = rest
-    codes = np.select([*groups.values(), True], [*range(len(groups)), -1])
+    codes = np.select([*groups.values(), np.full(len(column), True)], [*range(len(groups)), -1])
     shown = pd.Categorical.from_codes(codes, pd.Index(list(groups)), ordered=True)
     return pd.Series(shown, column.index, name=column.name)
 

@@ -1,7 +1,7 @@
 """From a file's cells to typed columns: missing marks, numbers, booleans and dates."""
 
 import re
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,7 @@ from grovr.io.values import (
     are_sheet_days,
     cast_text,
     first_rows,
+    in_arrow,
     in_utc,
     parse_iso_dates,
     to_floats,
@@ -35,6 +36,7 @@ DATE_FORMATS = (
 TIME_FORMATS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 
 
+@cache
 def _written_with(decimal: str) -> str:
     """A pattern for numbers with this decimal mark, and perhaps marks between thousands."""
     between = f"[{',' if decimal == '.' else '.'}{SPACES}]"
@@ -113,16 +115,15 @@ class Cells:
         numbers = _to_numbers(text)
         if numbers is None or numbers.dtype.kind != "f":
             return numbers
-        if self.reading.decimal == "." or not text.str.contains(".", regex=False).any():
+        mark = self.reading.decimal
+        if mark == "." or (mark is None and not _all_match(text, _written_with(","))):
             return numbers
-        if self.reading.decimal == ",":
-            return None
-        return None if self._may_be_thousands(text) else numbers
+        if not text.str.contains(".", regex=False).any():
+            return numbers
+        return None if mark == "," or self._may_be_thousands(text) else numbers
 
     def _may_be_thousands(self, text: pd.Series) -> bool:
-        """Whether every point has three digits after it, in a file that leaves room for doubt."""
-        if not _all_match(text, _written_with(",")):
-            return False
+        """Whether the file leaves in doubt a column whose points all have three digits after."""
         if self.separator == ";" or "," in self._marks:
             return True
         # A program that writes 2.500 for two and a half would not write 950 beside it.
@@ -213,7 +214,7 @@ class Cells:
 
 
 def _all_match(text: pd.Series, pattern: str) -> bool:
-    cells = pa.chunked_array(pa.array(text))
+    cells = in_arrow(text)
     if not all(re.fullmatch(pattern, cell) for cell in cells[:20].drop_null().to_pylist()):
         return False
     return bool(pc.all(pc.match_substring_regex(cells, f"^(?:{pattern})$"), min_count=0).as_py())

@@ -16,6 +16,7 @@ type Choose = Callable[[list[str]], list[str]]
 
 # The header is sought among this many rows.
 TOP_ROWS = 100
+TOP_COLUMNS = 50
 QUALTRICS_QUESTIONS = {("StartDate", "Start Date"), ("ResponseId", "Response ID")}
 
 _is_figure = re.compile(r"[+-]?[.,]?\d[\d.,/:-]*([eE][+-]?\d+)?").fullmatch
@@ -84,14 +85,14 @@ def trim(body: pd.DataFrame, reading: Reading) -> pd.DataFrame:
     """The rows under the header, less blank rows and columns with neither name nor values."""
     if reading.last_row is not None:
         body = body[body.index <= reading.last_row]
-    used = [name.strip() != "" or not is_blank(cells).all() for name, cells in body.items()]  # type: ignore[attr-defined]
-    body = _without_questions(body.loc[:, used])
+    used = [bool(n.strip()) or not is_blank(body.iloc[:, i]).all() for i, n in enumerate(body)]  # type: ignore[attr-defined]
+    body = _without_questions(body if all(used) else body.loc[:, used])
     blank = np.flatnonzero(is_blank(body.iloc[:, 0]))
     if len(used) == 1:  # In a lone column a blank is a missing value, until the file ends.
         blank = blank[body.index[blank] > (body.iloc[:, 0].last_valid_index() or 0)]
     for position in range(1, body.shape[1]):
         if len(blank):
-            blank = blank[is_blank(body.iloc[blank, position])]
+            blank = blank[is_blank(body.iloc[:, position].iloc[blank])]
     if len(blank):
         body = body.drop(index=body.index[blank])
     if reading.last_row is None and len(body) > 1:
@@ -101,20 +102,24 @@ def trim(body: pd.DataFrame, reading: Reading) -> pd.DataFrame:
 
 def _without_questions(body: pd.DataFrame) -> pd.DataFrame:
     """Qualtrics puts each question's words under its name, and in a CSV its own id under those."""
-    top = [
-        [cell if isinstance(cell, str) else "" for cell in row] for row in body.head(2).to_numpy()
+
+    def top(columns: pd.DataFrame) -> list[list[str]]:
+        return [[c if isinstance(c, str) else "" for c in row] for row in columns[:2].to_numpy()]
+
+    left = top(body.iloc[:, :TOP_COLUMNS])
+    ids = [
+        i for i, row in enumerate(left) if 2 * sum(map(bool, map(_is_import_id, row))) > len(row)
     ]
-    ids = [i for i, row in enumerate(top) if sum(map(bool, map(_is_import_id, row))) > len(row) / 2]
-    words = dict(zip(body.columns, top[0] if top and ids != [0] else (), strict=False))
-    if not ids and not QUALTRICS_QUESTIONS & words.items():
+    if not ids and not QUALTRICS_QUESTIONS.intersection(zip(body, *left[:1], strict=False)):
         return body
+    words = {} if ids == [0] else dict(zip(body.columns, top(body)[0], strict=True))
     body = body.iloc[ids[0] + 1 if ids else 1 :]
     body.attrs = {"titles": {name.strip(): " ".join(text.split()) for name, text in words.items()}}
     return body
 
 
 def _refuse_total(body: pd.DataFrame) -> None:
-    for position, cell in enumerate(body.iloc[-1, :3]):
+    for position, cell in enumerate(body.iloc[:, :3].iloc[-1]):
         named = isinstance(cell, str) and _is_total(cell.strip())
         if named and (body.iloc[:, position] == cell).sum() == 1:
             row = body.index[-1]

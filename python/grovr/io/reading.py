@@ -97,9 +97,13 @@ def _among(columns: Sequence[str], pattern: str) -> list[str]:
         return []
 
 
-def check_size(rows: int, columns: int) -> None:
-    if columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
+def check_size(rows: int, columns: int, what: str = "The table") -> None:
+    if columns > MAX_COLUMNS:
         raise LimitError(
-            f"The table has {rows:,} rows and {columns:,} columns, and the limits are "
-            f"{MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells. Keep fewer of either."
+            f"{what} has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. Keep fewer."
+        )
+    if rows * columns > MAX_CELLS:
+        raise LimitError(
+            f"{what} has {rows:,} rows and {columns:,} columns, and the limit is {MAX_CELLS:,} "
+            "cells. Keep fewer of either."
         )

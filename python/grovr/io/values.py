@@ -68,9 +68,15 @@ def as_text(series: pd.Series) -> pd.Series:
     return text.mask(text == "")
 
 
+def in_arrow(text: pd.Series | pa.Array) -> pa.ChunkedArray:
+    # Given a Series, Arrow first looks for several attributes among its row labels, slowly.
+    cells = pa.array(text.array if isinstance(text, pd.Series) else text)
+    return cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
+
+
 def cast_text(text: pd.Series | pa.Array, to: pa.DataType) -> pa.ChunkedArray | None:
     """Text as dates or correctly rounded numbers, or None if any cell is something else."""
-    cells = pa.chunked_array(pa.array(text))
+    cells = in_arrow(text)
     try:
         cells[:100].cast(to)  # Failing is slow, so fail early.
         return cells.cast(to)
