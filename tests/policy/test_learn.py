@@ -332,4 +332,4 @@ def test_only_rules_that_disagree_lengthen_the_upper_limit():
         return (high - gain.estimate) / (gain.estimate - low)
 
     assert lean(one_question) == pytest.approx(1, abs=0.03)
-    assert lean(lambda X: 0) > 1.1
+    assert lean(lambda X: 0) > 1.05

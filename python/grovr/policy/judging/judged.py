@@ -122,7 +122,8 @@ class Judged:
 
         Rules that chase their own folds' noise meet the opposite noise in the rest, so where the
         rules disagree the estimate is skewed, and often a little too low. The upper limit then
-        takes the variance that it would have if every order had given each row the same.
+        goes halfway, in ratio, to the error that it would have if the orders' noise never averaged
+        out. In simulations, going the whole way made intervals needlessly wide.
         """
         scores = self.scores if scores is None else scores
         chances = np.where(np.abs(contrast.chances) < 1e-12, 0, contrast.chances)
@@ -150,7 +151,7 @@ class Judged:
         if contrast.between_learners or not error > 0:
             return found
         uneven = np.mean(self.steps.astype(np.float64) ** 2) / np.mean(self.steps) ** 2
-        return stretch_up(found, math.sqrt(own / uneven) / error)
+        return stretch_up(found, math.sqrt(math.sqrt(own / uneven) / error))
 
     def _pooled(self, chances: Floats) -> Floats:
         totals = np.einsum("oi,oia->ia", self.steps.astype(np.float64), chances)
