@@ -1,4 +1,4 @@
-"""A whole study through the command line, beside the same steps in a plain R script.
+"""A whole study through the command line, beside grf's bare fits of its forests.
 
 python benchmarks/study.py
 """
@@ -12,11 +12,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from tree_search import install_fastpolicytree
 
 from grovr_bridge import run_rscript
-
-SAMPLED_REFITS = 2
 
 
 def trial(*, mixed, rows=5000):
@@ -48,26 +45,21 @@ def run_grovr(data, out, *options):
     return time.perf_counter() - started, json.loads(printed)
 
 
-def compare(table, library):
+def compare(table):
     with tempfile.TemporaryDirectory() as scratch:
         data = Path(scratch, "trial.csv")
         table.to_csv(data, index=False)
-        run_grovr(data, Path(scratch, "compile"), "--num-trees", "50", "--refits", "10")
+        run_grovr(data, Path(scratch, "compile"), "--num-trees", "50")
         ours, results = run_grovr(data, Path(scratch, "study"))
-        depths = ",".join(str(found["policy"]["depth"]) for found in results["outcomes"].values())
-        script = Path(__file__).with_suffix(".R")
-        printed = run_rscript(script, data, depths, SAMPLED_REFITS, libraries=[library])
-    grf, rest, *searches = map(float, printed.split()[-4:])
-    peers = [f"{grf + rest + s:,.0f} s, {(grf + rest + s) / ours:.1f}×" for s in searches]
-    return [depths, f"{ours:.1f} s", *peers, f"{grf:.1f} s, {ours / grf:.2f}×"]
+        grf = float(run_rscript(Path(__file__).with_suffix(".R"), data).split()[-1])
+    verdicts = [found["policy"]["verdict"] for found in results["outcomes"].values()]
+    return [", ".join(verdicts), f"{ours:.1f} s", f"{grf:.1f} s", f"{ours / grf:.2f}"]
 
 
 def main():
-    library = install_fastpolicytree()
-    print("| Covariates | Depths | grovr | policytree | fastpolicytree | Bare grf fits |")
-    print("|---|---|---|---|---|---|")
+    print("| Covariates | Verdicts | The study | grf's bare fits | Ratio |\n|---|---|---|---|---|")
     for name, mixed in (("Continuous", False), ("Five discrete", True)):
-        print("|", " | ".join([name, *compare(trial(mixed=mixed), library)]), "|", flush=True)
+        print("|", " | ".join([name, *compare(trial(mixed=mixed))]), "|", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 import gzip
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -112,7 +113,8 @@ def test_another_script_is_named_and_not_run_and_the_figures_still_check(folder)
     assert (done.exit_code, marker.exists()) == (0, False)
     assert "It was not run or checked" in done.stdout
     assert "Parity holds: 13 of 13" in done.stdout
-    grovr.load_study(folder).save(folder)
+    with pytest.warns(grovr.GrovrWarning, match="has changed since grovr wrote it"):
+        grovr.load_study(folder).save(folder)
     assert "file.create" not in (folder / "reproduce.R").read_text()
 
 
@@ -139,6 +141,15 @@ def test_a_capped_rule_is_valued_and_said_not_to_be_searched(tmp_path):
     assert found.passed
     assert found.checks[-1].name == "ill: values of the rule"
     assert "cannot cap" in found.notes[-1]
+
+
+def test_a_study_in_format_1_is_still_recomputed(tmp_path):
+    archive = Path(__file__).parents[1] / "study/study-format-1.tar.gz"
+    shutil.unpack_archive(archive, tmp_path, filter="data")
+    (folder,) = (file.parent for file in tmp_path.rglob("results.json"))
+    found = grovr.check_study(folder)
+    assert found.passed
+    assert any(check.name.endswith("values of the rule") for check in found.checks)
 
 
 def test_a_study_without_its_rows_is_refused(folder):
