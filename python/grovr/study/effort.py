@@ -6,10 +6,10 @@ from grovr.forests.effort import forest_seconds
 from grovr.forests.memory import GB, forest_bytes, native_bytes, require_memory
 from grovr.study.design import Design
 
-# Fitted to the studies of benchmarks/real_data.py. The seconds are a processor's.
-START_SECONDS, BASE_BYTES = 4.0, 0.5 * GB
-BLEND_SECONDS_PER_CELL, RULE_SECONDS, RULE_SECONDS_PER_ROW = 1e-5, 1.0, 5e-5
-BYTES_PER_CELL, BYTES_PER_SCORE, KEPT_BYTES_PER_SCORE = 40, 800, 150
+# Fitted to studies of 1,000 to 200,000 rows and 10 to 400 columns. The seconds are a processor's.
+START_SECONDS, BLEND_SECONDS_PER_CELL = 4.0, 1.3e-6
+RULE_SECONDS, RULE_SECONDS_PER_ROW, RULE_SECONDS_PER_CELL = 0.6, 7e-5, 5e-6
+BASE_BYTES, BYTES_PER_CELL, BYTES_PER_SCORE, KEPT_BYTES_PER_SCORE = 0.6 * GB, 40, 1200, 150
 SAMPLED_ROWS = 2000
 
 
@@ -19,7 +19,7 @@ def cores() -> int:
 
 
 def seconds(design: Design) -> list[int]:
-    """If the cores are shared perfectly, and if only the forests share them and all is slower."""
+    """The least and the most. Outcomes that get no rule skip most of its work."""
     spec, rows, arms = design.spec, len(design), len(design.arms.names)
     sample = design.encoding.transform(design.inputs.iloc[:: 1 + rows // SAMPLED_ROWS])
 
@@ -33,10 +33,11 @@ def seconds(design: Design) -> list[int]:
     contrasts = (len(spec.outcomes) + len(spec.event)) * (arms - 1)
     forests += contrasts * forest(spec.num_trees, 2 * rows // arms, causal=True)
     plain = spec.nuisance == "grf" or (arms == 2 and not lost and design.propensities is not None)
-    rest = (not plain) * nuisances * BLEND_SECONDS_PER_CELL * rows * sample.shape[1]
-    searches = len(spec.ruled) * (arms - 1) * (1 + len(spec.protected))
-    rest += searches * (RULE_SECONDS + RULE_SECONDS_PER_ROW * rows)
-    least, most = (forests + rest) / cores(), 1.5 * (forests / cores() + rest)
+    cells = rows * sample.shape[1]
+    rest = (not plain) * nuisances * BLEND_SECONDS_PER_CELL * cells
+    rule = RULE_SECONDS + RULE_SECONDS_PER_ROW * rows + RULE_SECONDS_PER_CELL * cells
+    rest += len(spec.ruled) * (arms - 1) * (1 + len(spec.protected) / 3) * rule
+    least, most = (forests + rest / 2) / cores(), 1.5 * (forests / cores() + rest)
     return [round(START_SECONDS + least), round(1.5 * START_SECONDS + most)]
 
 
