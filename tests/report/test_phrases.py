@@ -67,3 +67,8 @@ def test_money_is_whole_or_in_hundredths_and_never_rounded_to_nothing():
 
 def test_an_arm_that_is_only_a_number_is_called_an_arm():
     assert [phrases.arm_name(x) for x in (2, "1+2", "call")] == ["arm 2", "arm 1+2", "'call'"]
+
+
+def test_an_adjusted_interval_may_lack_a_limit_that_the_plain_one_has():
+    needed = figure(5.2, 2.8, 40) | {"adjusted_low": 2.5, "adjusted_high": None}
+    assert phrases.interval(needed, "adjusted") == "5.20 (2.5 or more)"

@@ -128,7 +128,7 @@ def parts(
         for key in ("estimate", f"{kind}_low", f"{kind}_high")
     )
     places = precision(figure, scale, null)
-    if places is None:
+    if places is None or low is None or high is None:
         alone = apart(estimate, decimals(estimate / 10) if estimate else 0, null)
         if (low is None) == (high is None):
             return alone, ""
