@@ -103,6 +103,12 @@ def test_a_ranking_that_picks_the_rules_own_rows_is_said_to():
     assert evidence.ranking(first(content))[-1] == "The two treat the same people."
 
 
+def test_a_covariate_that_is_a_statement_needs_no_level():
+    study = StudyView(results() | {"labels": {"d": "Has diabetes", "s": "Sex"}})
+    named = [study.trait({"covariate": name, "level": x}) for name, x in ("d1", "d0", "s1")]
+    assert named == ["Has diabetes", "Has diabetes: 0", "Sex: 1"]
+
+
 def test_the_methods_follow_the_settings():
     content = results()
     plain = " ".join(methods.methods(StudyView(content)))

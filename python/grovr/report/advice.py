@@ -55,12 +55,17 @@ class Advice:
         }
 
     @property
-    def _parts(self) -> dict[OutcomeView, Json]:
-        """For the outcomes together, the effect on each that is shown as a gain."""
+    def _weighed(self) -> list[OutcomeView]:
+        """What the outcomes together are made of, with the heaviest first."""
         weights = self.first["weights"] if self.first.is_overall else {}
         weighed = [outcome for outcome in self.first.study.outcomes if outcome.name in weights]
-        heaviest = sorted(weighed, key=lambda outcome: -weights[outcome.name])[:MOST_GAINS]
-        return {o: effect for o in heaviest if (effect := decision.effect_on(self.first, o))}
+        return sorted(weighed, key=lambda outcome: -weights[outcome.name])
+
+    @property
+    def _parts(self) -> dict[OutcomeView, Json]:
+        """The effect on each of those that is shown as a gain."""
+        effects = {o: decision.effect_on(self.first, o) for o in self._weighed[:MOST_GAINS]}
+        return {outcome: effect for outcome, effect in effects.items() if effect}
 
     def _gains(self) -> list[Answer]:
         if self.first.is_overall:
@@ -87,9 +92,10 @@ class Advice:
         """What must be read with it: its side effects, fairness and frailty."""
         said = [*self._side_effects(-1), *self._against_current(-1), *self._against_current(0)]
         said += equity.concerns(self.first)
-        for outcome in self.outcomes if self.first.verdict != "treat_none" else ():
-            said += checks.frailties(outcome, named=len(outcome.study.outcomes) > 1)
-        return list(dict.fromkeys(said))
+        if self.first.verdict == "treat_none":
+            return said
+        rests_on = self._weighed if self.first.is_overall else self.outcomes
+        return said + checks.frailties(self.first.study, rests_on)
 
     def _against_current(self, way: int) -> Iterator[str]:
         compared = [o for o in self.outcomes if o.verdict == "target"]
@@ -236,7 +242,9 @@ def cost(*outcomes: OutcomeView) -> Answer:
         if each := unit_cost(outcome, own):
             said.append(f"Each {unit_gained(outcome)}{of} costs {each}.")
         if study.worth(outcome.name) and (even := own["break_even_price"]):
-            said.append(f"The gain{of} pays for a price of up to {study.money_interval(even)}.")
+            said.append(
+                f"The gain{of} pays for a price of up to {study.money_interval(even)} a place."
+            )
     if not any(outcome.costs for outcome in outcomes):
         said.append("Whether the gain is worth this was not tested.")
     return Answer(f"{study.money(money['spend'])} per person", " ".join(said))

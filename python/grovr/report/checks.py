@@ -87,25 +87,31 @@ def confounding(outcome: OutcomeView) -> list[str]:
     return said
 
 
-def frailties(outcome: OutcomeView, *, named: bool) -> list[str]:
-    """Said beside a recommendation: much drop-out, or a confounder that would be enough."""
-    if outcome.is_overall:
-        parts = [each for each in outcome.study.outcomes if each.name in outcome["weights"]]
-        return [said for part in parts for said in frailties(part, named=True)]
-    rivals = [
-        strongest["covariate"]
-        for arm in outcome["by_arm"].values()
-        if (strongest := arm["evalue"]["strongest_confounder"]) and outcome.helps(arm["ate"]) > 0
-        if known(arm["evalue"]["limit"]) and strongest["evalue"] >= arm["evalue"]["limit"]
+def frailties(study: StudyView, outcomes: list[OutcomeView]) -> list[str]:
+    """Said beside a recommendation that rests on these outcomes."""
+    named, said = len(study.outcomes) > 1, []
+    rivalled: dict[str, list[str]] = {}
+    for outcome in outcomes:
+        for rival in {_rival(outcome, arm) for arm in outcome["by_arm"].values()} - {""}:
+            rivalled.setdefault(rival, []).append(outcome.label)
+        if (share := missing(outcome) / outcome["covers"]["enrolled"]) >= MUCH_MISSING:
+            said.append(
+                f"{outcome.label if named else 'The outcome'} is missing for {percent(share)}."
+            )
+    if supplied := [o.label for o in outcomes if o["kind"] == "own_scores"]:
+        said.append(f"The scores for {listing(supplied, 4)} were supplied, and not checked here.")
+    return said + [
+        f"A hidden confounder as strong as {rival} would put the average effect"
+        f"{f' on {listing(labels, 4)}' * named} in doubt."
+        for rival, labels in sorted(rivalled.items())
     ]
-    on = f" on {outcome.label}" * named
-    said = [
-        f"A hidden confounder as strong as {name} would put the average effect{on} in doubt."
-        for name in rivals[:1]
-    ]
-    if (share := missing(outcome) / outcome["covers"]["enrolled"]) >= MUCH_MISSING:
-        said.append(f"{outcome.label if named else 'The outcome'} is missing for {percent(share)}.")
-    return said
+
+
+def _rival(outcome: OutcomeView, arm: Json) -> str:
+    """A measured confounder that is as strong as a hidden one would need to be, if there is one."""
+    found, limit = arm["evalue"]["strongest_confounder"], arm["evalue"]["limit"]
+    enough = found and known(limit) and found["evalue"] >= limit
+    return str(found["covariate"]) if enough and outcome.helps(arm["ate"]) > 0 else ""
 
 
 def balance(study: StudyView) -> str:

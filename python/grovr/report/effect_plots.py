@@ -56,7 +56,11 @@ def _beside(ax: "Axes", row: float | None, cells: dict[int, str]) -> None:
 def _effect_rows(study: StudyView, only: OutcomeView | None) -> list[tuple[str, OutcomeView, Json]]:
     return [
         (
-            label(outcome.label + f": {name}" * study.several_arms, 32, 2 + study.several_arms)
+            label(
+                outcome.label + f": {study.arm(name)}" * study.several_arms,
+                32,
+                2 + study.several_arms,
+            )
             + "\n(lower is better)" * outcome["lower_is_better"]
             + "\n(poor overlap)" * arm["overlap"]["poor"]
             + "\n(adjustment failed)" * arm["adjustment"]["failed"],
@@ -118,7 +122,9 @@ def subgroup_rows(outcome: OutcomeView) -> list[tuple[str, str | None, Json | No
     study, rows = outcome.study, list[tuple[str, str | None, Json | None]]()
     for column, found in outcome["subgroups"].items():
         for name, arm in found["by_arm"].items():
-            rows.append((study.label(column) + f": {name}" * study.several_arms, None, None))
+            rows.append(
+                (study.label(column) + f": {study.arm(name)}" * study.several_arms, None, None)
+            )
             rows += [(group, name, effect) for group, effect in arm["groups"].items()]
     return rows
 

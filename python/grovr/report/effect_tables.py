@@ -94,7 +94,9 @@ def effects(study: StudyView) -> Table | None:
             "p": p_value(arm["p_value"], alpha),
             "Risk ratio": interval(arm["risk_ratio"], "adjusted", null=1),
             "In SDs": parts(arm["ate_sd"])[0],
-            "Control mean": outcome.mean(study.arms[0], precision(arm["ate"])),
+            "Control mean": outcome.mean(
+                study.arms[0], precision(outcome["by_arm"][study.arms[1]]["ate"])
+            ),
             "Rows": f"{outcome['covers']['n']:,}",
         }
         rows.append(cells)

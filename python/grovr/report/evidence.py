@@ -98,7 +98,8 @@ def ranking(outcome: OutcomeView) -> list[str]:
             "It ranks each person by the arm predicted to help them most, and gives them that."
         )
     if not 0 < found["share"] < 1:
-        return [*said, "The rule treats all rows alike, so there is nothing to compare."]
+        who = "everyone" if found["share"] > 0 else "no one"
+        return [*said, f"The rule treats {who}, so there is no top share to compare with it."]
     if not known(found["difference"]["estimate"]):
         return [*said, "It differs from the rule for too few people to show a comparison."]
     said.append(

@@ -18,6 +18,8 @@ from grovr.report import advice, decision, evidence
 from grovr.report.view import OutcomeView, StudyView, firm, widest
 from grovr.rules.sentences import describe_leaf
 
+MOST_ARMS = 3
+
 
 def decisions(study: StudyView) -> Table | None:
     rows = []
@@ -39,6 +41,9 @@ def leaves(outcome: OutcomeView) -> Table | None:
         return None
     study, found = outcome.study, outcome.policy["leaves"]
     ordered = outcome.policy["budget"] is not None and outcome.policy["rivals"] != []
+    # With many arms, a leaf shows only its own, or the best-looking where it gives none.
+    shown = {arm: f" of {arm_name(arm)}" * study.several_arms for arm in study.arms[1:]}
+    shown = shown if len(shown) <= MOST_ARMS else {"": " of its arm"}
     rows = [
         [
             leaf["condition"],
@@ -46,15 +51,12 @@ def leaves(outcome: OutcomeView) -> Table | None:
             *[str(leaf["priority"] or ABSENT)] * ordered,
             percent(leaf["share"]),
             number(leaf["n"], 0),
-            *(interval(leaf["effects"][arm]) for arm in study.arms[1:]),
+            *(interval(leaf["effects"][arm] if arm else leaf["effect"]) for arm in shown),
         ]
         for leaf, end in zip(found, outcome.tree.ends, strict=True)
     ]
     marked = ", in-sample" * any(leaf["in_sample"] for leaf in found)
-    benefits = [
-        f"Net benefit{f' of {arm_name(arm)}' * study.several_arms}{marked}"
-        for arm in study.arms[1:]
-    ]
+    benefits = [f"Net benefit{whose}{marked}" for whose in shown.values()]
     header = ["Who", "Action", *["Priority"] * ordered, "Share", "Rows", *benefits]
     note = (
         f"Shares are of people{study.weighting}. Benefits are {outcome.in_units}, with 95% "

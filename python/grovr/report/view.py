@@ -9,8 +9,11 @@ from typing import Any
 from grovr.core.columns import find
 from grovr.core.errors import InputError
 from grovr.core.files import Json
+from grovr.core.levels import TRUTH_WORDS, level_key
 from grovr.display.phrases import (
     Figure,
+    arm_name,
+    capital,
     confidence,
     direction,
     interval,
@@ -25,6 +28,7 @@ from grovr.display.phrases import (
 from grovr.report.older import brought_up_to_date
 from grovr.report.restate import restated
 from grovr.rules.tree import PolicyTree
+from grovr.rules.wording import DENIALS
 
 OVERALL = "overall"
 POINTS = "percentage points"
@@ -92,12 +96,18 @@ class StudyView:
 
     def trait(self, row: Json) -> str:
         """A covariate, or one of its levels."""
-        name = row["covariate"]
-        return self.caption(name) if row["level"] is None else f"{self.label(name)}: {row['level']}"
+        name, level = row["covariate"], row["level"]
+        # "Has diabetes" needs no ": 1", though "Sex" does.
+        stated = self.label(name).partition(" ")[0].lower() in DENIALS
+        if level is None or (stated and TRUTH_WORDS.get(level_key(level))):
+            return self.caption(name)
+        return f"{self.label(name)}: {level}"
 
     def arm(self, name: str) -> str:
         """An arm as a heading."""
-        return name if self.several_arms else "Control" if name == self.arms[0] else "Treated"
+        if self.several_arms:
+            return name if arm_name(name) == f"'{name}'" else capital(arm_name(name))
+        return "Control" if name == self.arms[0] else "Treated"
 
     def money(self, amount: float | None) -> str:
         return with_unit(money(amount), self.results["units"].get("money"))
