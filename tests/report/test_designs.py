@@ -126,9 +126,13 @@ def test_a_risk_reads_the_same_however_its_two_values_are_coded(tmp_path):
         study = trials.run(coded, worth=256 / span, population=9000, **options)
         assert study.outcomes["fall"].verdict == "target"
         whole = written(study.results, tmp_path / str(span))[0].partition(" Methods The effect")[0]
-        figures = {f.name: words(f.read_text()) for f in (tmp_path / str(span)).glob("*/*.svg")}
-        pages.append((whole.split(". "), figures))
+        # The study rounds a modifier's effects to decimal steps in the outcome's own units.
+        modifiers = re.search("Weakest p (.*?) The rule", whole)[1]
+        drawn = (f for f in (tmp_path / str(span)).glob("*/*.svg") if "modifiers" not in f.name)
+        figures = {file.name: words(file.read_text()) for file in drawn}
+        pages.append((whole.replace(modifiers, "").split(". "), figures, numbers(modifiers)))
     assert pages[0][0] == pages[1][0] and pages[0][1] == pages[1][1]
+    assert pages[0][2] == pytest.approx(pages[1][2], rel=0.1)
 
 
 def test_a_study_in_format_1_is_reported_as_it_was_made(tmp_path):

@@ -9,6 +9,8 @@ from grovr.core.errors import InputError
 from grovr.data.encoding import Encoding
 from grovr.policy.plots import distinct_points, plot_frontier
 from grovr.report import plot_effects, plot_partition
+from grovr.report.charts import outcome_charts
+from grovr.report.view import StudyView
 from grovr.rules.nodes import Leaf, Split
 from grovr.rules.plots import plot_tree, tree_size
 from report.studies import PURPOSE, results, results_of, study_of
@@ -42,8 +44,8 @@ def test_a_trees_branches_and_leaves_read_from_left_to_right():
     policy = results()["outcomes"][PURPOSE]["policy"]
     ax = plot_tree(PolicyTree.from_dict(policy["tree"]), blank(), policy["leaves"])
     texts = [text.get_text() for text in sorted(ax.texts, key=lambda text: text.get_position())]
-    assert [text.split("\n")[:2] for text in texts if "of rows" in text] == [
-        [leaf["action"], f"{leaf['share']:.0%} of rows"] for leaf in policy["leaves"]
+    assert [text.split("\n")[:2] for text in texts if "of people" in text] == [
+        [leaf["action"], f"{leaf['share']:.0%} of people"] for leaf in policy["leaves"]
     ]
     assert next(text for text in texts if text.startswith(("at most", "above"))).startswith("at")
 
@@ -94,3 +96,10 @@ def test_a_leaf_that_gets_only_leftover_places_is_not_shaded_as_treated():
     assert any(region["action"] for region in panel["regions"])
     panel["regions"] = [region | {"chance": 0, "otherwise": 0} for region in panel["regions"]]
     assert plot_partition(panel, blank()).get_legend_handles_labels()[1][:1] == ["Do not treat"]
+
+
+def test_the_forests_benefits_are_not_shown_against_a_column_that_it_never_saw():
+    content = results_of("dropout")
+    assert not outcome_charts(StudyView(content).outcomes[0])["partition-1"].spare
+    content["spec"]["covariates"].remove("x1")
+    assert outcome_charts(StudyView(content).outcomes[0])["partition-1"].spare

@@ -22,8 +22,8 @@ import click
 def report(folder: Path, names: tuple[str, ...], out: Path | None) -> None:
     """Rebuild a study's report, or take its tables for a paper, without refitting.
 
-    Only FOLDER/results.json is read, and R is not needed. Rebuilding never replaces a file that
-    grovr did not write.
+    Only FOLDER/results.json is read, and R is not needed. Rebuilding replaces only the files
+    that grovr wrote.
 
     \b
     Examples:

@@ -83,13 +83,16 @@ def _detail_charts(outcome: OutcomeView, policy: Json) -> Iterator[Chart]:
     """What matters only if the rule is to be used."""
     panels = outcome["partition"] or []
     reach = max((abs(cell["benefit"]) for panel in panels for cell in panel["cells"]), default=0)
+    # The colours are the forest's, which cannot vary with a column that it never saw.
+    sides = (panel[side] for panel in outcome.saved["partition"] or () for side in "xy")
+    unseen = any(side and side["name"] not in outcome.study.spec["covariates"] for side in sides)
     for position, panel in enumerate(panels, 1):
         where = f" where {panel['condition']}" * (panel["condition"] != "everyone")
         draw: Draw = partial(
             rule_plots.plot_partition, panel, reach=reach, actions=outcome.tree.actions
         )
         where += f" (benefits in {outcome.unit})" * bool(outcome.unit)
-        yield Chart(f"partition-{position}", f"who is treated{where}", draw)
+        yield Chart(f"partition-{position}", f"who is treated{where}", draw, spare=unseen)
     draw = _in_units(outcome, "x", partial(policy_plots.plot_depths, policy["depths"]))
     yield Chart("depths", "choice of depth", draw, 1.4, spare=True)
     if variables := policy["stability"]["variables"][: policy_plots.MOST_VARIABLES]:
