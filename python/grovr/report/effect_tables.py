@@ -70,7 +70,8 @@ def baseline(study: StudyView) -> Table | None:
     note = (
         f"Mean (SD), or share{study.weighting}. Differences are in standard deviations, {which}, "
         f"before and after weighting by the chance of treatment; under {NOTABLE} is usually "
-        "thought small. Rare levels are pooled."
+        "thought small. Rare levels are pooled, and a covariate is left out if it would describe "
+        "under ten people in an arm."
     )
     header = ["Covariate", *arms, "Difference before", "Difference after"]
     return Table("Baseline characteristics by arm", header, rows, note)
