@@ -2,6 +2,7 @@
 
 python benchmarks/dictionary.py recovery
 python benchmarks/dictionary.py speed
+python benchmarks/dictionary.py paper --device cuda
 """
 
 import argparse
@@ -72,31 +73,55 @@ class Dense(Autoencoder):
         return loss.detach(), torch.ones_like(self.bias)
 
 
-def speed(steps=300, batch=256, dimensions=768, atoms=4096, k=25):
+def speed(device, steps=300, batch=256, dimensions=768, atoms=4096, k=25):
     embeddings = planted(22_000, 1024, dimensions, 10, seed=1)[1]
     embeddings = torch.tensor((embeddings - embeddings.mean(0)) / embeddings.std(0)).float()
-    pool, held_out = embeddings[:20_000], embeddings[20_000:]
+    pool, held_out = embeddings[:20_000].to(device), embeddings[20_000:].to(device)
     torch.manual_seed(1)
-    start = torch.randn(atoms, dimensions)
+    start = torch.randn(atoms, dimensions).to(device)
     trainers = {
         name: Trainer(kind(start, k), steps=steps, batch_size=batch)
         for name, kind in [("grovr", Autoencoder), ("Dense torch", Dense)]
     }
-    seconds = dict.fromkeys(trainers, 0.0)
-    for rows in torch.randint(len(pool), (steps, batch)):
+    seconds, clock = dict.fromkeys(trainers, 0.0), clock_of(device)
+    for batches in torch.randint(len(pool), (steps // 10, 10, batch)).to(device):
         for name, trainer in trainers.items():  # In turn, so that both meet the same load.
-            began = time.process_time()
-            trainer.step(pool[rows])
-            seconds[name] += time.process_time() - began
-    print(f"| | CPU ms a step | Relative | Held-out loss after {steps} steps |\n|---|---|---|---|")
+            began = clock()
+            for rows in batches:
+                trainer.step(pool[rows])
+            seconds[name] += clock() - began
+    print(f"| | ms a step | Relative | Held-out loss after {steps} steps |\n|---|---|---|---|")
     for name, trainer in trainers.items():
         loss = dense_residual(trainer.model, held_out)[0].square().mean()
         cost = f"{1000 * seconds[name] / steps:.1f} | {seconds[name] / seconds['grovr']:.1f}"
         print(f"| {name} | {cost} | {loss:.4f} |")
 
 
+def clock_of(device):
+    """Processor time, or on a GPU the time at which its queue is empty."""
+    if device == "cpu":
+        return time.process_time
+    return lambda: torch.accelerator.synchronize() or time.perf_counter()
+
+
+def paper(device, rows):
+    """Training and encoding at the paper's size, and then its step beside dense torch's."""
+    pool = np.random.default_rng(1).standard_normal((rows, 1152), dtype=np.float32)
+    began = (clock := clock_of(device))()
+    dictionary = train_sae(pool, atoms=9216, k=20, steps=5 * rows // 256, device=device)
+    trained = clock()
+    dictionary.encode(pool, device=device)
+    print(f"{rows:,} rows: training {trained - began:.1f} s, encoding {clock() - trained:.1f} s\n")
+    speed(device, steps=30 if device == "cpu" else 300, dimensions=1152, atoms=9216, k=20)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["recovery", "speed"])
+    parser.add_argument("part", choices=["recovery", "speed", "paper"])
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--rows", type=int, default=200_000, help="for `paper`")
+    options = parser.parse_args()
     torch.set_num_threads(1)
-    {"recovery": recovery, "speed": speed}[parser.parse_args().part]()
+    parts = {"speed": (speed, options.device), "paper": (paper, options.device, options.rows)}
+    run, *arguments = parts.get(options.part, [recovery])
+    run(*arguments)

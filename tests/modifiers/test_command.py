@@ -106,7 +106,7 @@ def test_scores_can_be_fitted(people):
     X, W, site = used[["age", "atom_4"]], used["arm"] == "grant", used["site"]
     forest = grovr.causal_forest(X, used["y"] - used["y0"], W, clusters=site, num_trees=50, seed=1)
     expected = grovr.nexis(used[NAMES], scores=forest.double_robust_scores(), clusters=site)
-    fitting = "--adjust-for age,atom_4 --num-trees 50 --before y0"
+    fitting = "--adjust-for age,atom_4 --num-trees 50 --before y0 --nuisance grf"
     assert_matches(f"{TRIAL} --table sites.npz --key site {fitting}", expected)
 
 

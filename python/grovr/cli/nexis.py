@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from grovr.cli.options import COMMA_LIST, Emit, Read, emits_table, reads_tables
+from grovr.cli.options import COMMA_LIST, Emit, Read, emits_table, number_or_column, reads_tables
 from grovr.cli.represent_options import SEARCH
 from grovr.core.files import refuse_to_overwrite, to_json
 
@@ -24,7 +24,9 @@ from grovr.core.files import refuse_to_overwrite, to_json
 @click.option("--strata", metavar="COL", help="Randomisation strata, as fixed effects.")
 @click.option("--weight", metavar="COL", help="Sample weights.")
 @click.option("--scores", type=COMMA_LIST, metavar="COL[,COL]", help="Effects, or one per arm.")
-@click.option("--adjust-for", type=COMMA_LIST, default=(), help="Confounders: fit the scores in R.")
+@click.option("--adjust-for", type=COMMA_LIST, default=(), help="Confounders, to fit scores on.")
+@click.option("--nuisance", type=click.Choice(["blend", "grf"]), help="As in a study.")
+@click.option("--propensity", type=number_or_column, metavar="P|COL", help="As in a study.")
 @click.option("--num-trees", default=2000, show_default=True, help="For fitted scores.")
 @click.option("--assume-randomised", is_flag=True, help="Even if candidates predict treatment.")
 @click.option("--alpha", default=0.05, show_default=True, help="Chance of any false certification.")

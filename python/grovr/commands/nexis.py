@@ -6,13 +6,15 @@ from typing import Any
 
 import pandas as pd
 
+from grovr.commands.model import Model
+from grovr.commands.scores import fit_scores
 from grovr.core.columns import find, matches, select
 from grovr.core.errors import InputError
 from grovr.core.files import Json, write_atomically
-from grovr.data.inputs import Rows
+from grovr.core.options import columns_in
+from grovr.core.scores import Scores
 from grovr.data.read import RawTable, open_table
 from grovr.data.roles import Usable, usable_rows
-from grovr.forests.causal import causal_forest
 from grovr.io.reading import Reading
 from grovr.modifiers import Candidates, NexisResult, load_candidates, nexis
 
@@ -25,7 +27,7 @@ def find_modifiers(data: str, reading: Reading, options: Json) -> NexisResult:
     groups = [options["cluster"], options["strata"], key or None]
     responses = [options["outcome"], options["treatment"], *(options["scores"] or ())]
     responses = [name for name in responses if name]
-    named = [*options["candidates"], *options["adjust_for"]]
+    named = [*options["candidates"], *options["adjust_for"], *columns_in(options["propensity"])]
     paths = [path for path in options["table"] if Path(path).suffix.lower() != ".npz"]
     ids = [name for name in groups if name]
     wanted = [*filter(None, [*responses, options["before"], options["weight"], *named, *ids])]
@@ -63,8 +65,7 @@ def find_modifiers(data: str, reading: Reading, options: Json) -> NexisResult:
         given["scores"] = frame[[find(frame, name) for name in options["scores"]]]
         given["control"] = options["control"]
     elif options["adjust_for"]:
-        X = frame[select(frame, options["adjust_for"])]
-        given = {"scores": _fit_scores(X, given, design, options)}
+        given, design = {"scores": _fit_scores(usable.frame, options, key)}, {}
     return nexis(
         Z,
         **given,
@@ -78,6 +79,8 @@ def _check_choices(options: Json) -> None:
         raise InputError("Name the candidates with --candidates, or give a --table of them.")
     if not options["table"] and (options["key"] or options["table_columns"]):
         raise InputError("--key and --table-columns apply to a --table, and there is none.")
+    if not options["adjust_for"] and (options["nuisance"] or options["propensity"] is not None):
+        raise InputError("--nuisance and --propensity are for fitted scores: give --adjust-for.")
     observed = [options["outcome"], options["treatment"]]
     if any([*observed, options["adjust_for"]]) if options["scores"] else not all(observed):
         raise InputError("Give either --outcome and --treatment, or --scores alone.")
@@ -155,15 +158,17 @@ def _paired(table: Candidates, path: str, usable: Usable, key: Any) -> Candidate
     return replace(table, values=values)
 
 
-def _fit_scores(X: pd.DataFrame, given: Json, design: Json, options: Json) -> pd.DataFrame:
-    rows = Rows.of(X)
-    Y = rows.numbers(given["Y"], "Outcome")
-    if given["before"] is not None:
-        Y = Y - rows.numbers(given["before"], "Earlier outcome")
-    if (strata := given["strata"]) is not None:
-        X = X.assign(**{strata.name: strata.astype("category")})
-    size = {name: options[name] for name in ("num_trees", "seed")}
-    return causal_forest(X, Y, given["W"], **design, **size).double_robust_scores(engine="native")
+def _fit_scores(frame: pd.DataFrame, options: Json, key: str) -> Scores:
+    shared = ("treated", "control", "weight", "strata", "before", "propensity", "num_trees", "seed")
+    model = Model(
+        outcome=[options["outcome"]],
+        covariates=options["adjust_for"],
+        treatment=[options["treatment"]],
+        cluster=options["cluster"] or key or None,
+        nuisance=options["nuisance"] or "blend",
+        **{name: options[name] for name in shared},
+    )
+    return fit_scores(model, frame).scores
 
 
 def draw(result: NexisResult, folder: str) -> None:
