@@ -9,16 +9,20 @@ texts, and valued by the true effects on other texts.
 """
 
 import argparse
+import io
 import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
+import grovr
 from grovr import represent
 from grovr.core.seeds import generator
 
 ROWS, ON_TOPIC, ELSEWHERE = 4000, 2.0, -0.5
+ROLES = {"treatment": "w", "outcomes": ["y"], "covariates": ["age"], "propensity": 0.5}
 NEWS = {
     "Company earnings": {"earn"},
     "Takeovers": {"acq"},
@@ -56,6 +60,23 @@ def trial(texts, on_topic, random):
     return people.assign(w=w, age=age, y=y, effect=effect)
 
 
+def false_selections(folder, runs):
+    """Among a study's own atoms and words, when topics move the outcome but not the effect."""
+    _, texts, on_topic = next(topics(folder))
+    people = trial(texts, on_topic, random := generator(1, "null"))[:ROWS]
+    study = represent.run_chain(people, text="text", other_seeds=0, num_trees=50, **ROLES)
+    candidates = sparse.load_npz(io.BytesIO(study.private_files["codes.npz"]))
+    level, false = (
+        2 * people["on_topic"].to_numpy() + np.log(people["text"].str.len().to_numpy()),
+        0,
+    )
+    for _ in range(runs):
+        w = random.integers(0, 2, ROWS)
+        y = level + w / 2 + random.normal(size=ROWS)
+        false += bool(grovr.nexis(candidates, y, w, max_selected=1).modifiers)
+    print(f"False selections among {candidates.shape[1]:,} candidates: {false} of {runs:,} runs")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
@@ -63,7 +84,10 @@ def main():
     parser.add_argument("--topics", nargs="+", default=[*NEWS, *WEB])
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--save", type=Path, help="write the last topic's trial to this CSV")
+    parser.add_argument("--null", type=int, metavar="RUNS", help="count false selections instead")
     options = parser.parse_args()
+    if options.null:
+        return false_selections(options.folder, options.null)
     print(
         "| Topic | Share | Certified | Verdict | Of the oracle's gain | CPU s |\n"
         + "|---" * 6
@@ -75,9 +99,8 @@ def main():
         people, began = trial(texts, on_topic, generator(options.seed, name)), time.process_time()
         if options.save:
             people[:ROWS].to_csv(options.save, index=False)
-        roles = {"treatment": "w", "outcomes": ["y"], "covariates": ["age"], "propensity": 0.5}
         study = represent.run_chain(
-            people[:ROWS], text="text", model=options.model, seed=options.seed, **roles
+            people[:ROWS], text="text", model=options.model, seed=options.seed, **ROLES
         )
         seconds, new, results = time.process_time() - began, people[ROWS:], study.results
         verdict, gain = results["outcomes"]["y"]["policy"]["verdict"], 0

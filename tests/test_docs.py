@@ -18,7 +18,7 @@ from grovr.cli.main import main
 ROOT = Path(__file__).parents[1]
 README, GUIDES = ROOT / "README.md", ROOT / "docs" / "guides"
 PAGES = [README, *sorted((ROOT / "docs").rglob("*.md"))]
-TESTED_ALONE = [README, *(GUIDES / f"{name}.md" for name in ("budget", "panel", "arms"))]
+TESTED_ALONE = [README, *(GUIDES / f"{name}.md" for name in ("budget", "panel", "arms", "text"))]
 BLOCK = re.compile(r"(<!-- outline -->\n)?^```(\w*)\n(.*?)^```", re.S | re.M)
 
 
@@ -110,6 +110,19 @@ def test_the_guide_to_a_panel_runs_on_a_file_with_its_columns():
     found = grovr.load_study("quitting").outcomes["wt82_71"]
     assert found["covers"]["n"] == 500
     assert found["ate"]["estimate"] == pytest.approx(3, abs=0.3)
+
+
+def test_the_guide_to_text_runs_on_a_file_with_its_columns():
+    """Its own texts are a download, so these are simulated, and its figures go unchecked."""
+    rng = np.random.default_rng(1)
+    topics = ["opec crude oil output barrels", "bank dividend raised shares profit"]
+    topic, w = rng.integers(0, 2, (2, 200))
+    texts = [" ".join(rng.choice(topics[number].split(), 3)) for number in topic]
+    y = w * np.where(topic, -2, 2) + rng.normal(size=200)
+    people = pd.DataFrame({"text": texts, "w": w, "y": y, "age": rng.integers(18, 70, 200)})
+    people.to_csv("stories.csv", index=False)
+    rule = run_guide("text")["rule"]
+    assert list(rule.predict(topics)) == ["treated", "control"]
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if p not in TESTED_ALONE], ids=page_name)

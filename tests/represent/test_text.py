@@ -60,6 +60,12 @@ def test_one_command_names_the_topic_as_one_finding(folder):
         assert named in said and "model-labelled" not in said
 
 
+def test_the_picture_of_the_rule_shows_benefit_rising_along_its_atom(folder):
+    (panel,) = grovr.load_study(folder / "study").outcomes["y"]["partition"]
+    cells = sorted(panel["cells"], key=lambda cell: cell["x"])
+    assert [cells[0]["benefit"], cells[-1]["benefit"]] == pytest.approx([-1, 2], abs=0.5)
+
+
 def test_the_rule_scores_new_texts_however_they_come(folder, monkeypatch):
     monkeypatch.chdir(folder)
     rule, new = grovr.load_rule("study/rules/y.json"), answers(300, 1)

@@ -217,6 +217,8 @@ def _rules(study: StudyView) -> Iterator[str]:
     yield from study.made["learner"] if "learner" in study.made else _learner(study)
     if spec["policy_covariates"]:
         yield f"A rule could split on {study.labels(spec['policy_covariates'])}."
+    if part := study.results.get("representation"):
+        yield f"It could use the candidates made from the {part['kind'] or 'observation'}s."
     if any(outcome.searches for outcome in decided):
         yield (
             "It was limited to the modifiers that NEXIS (Cadei et al., 2026) certified on its "

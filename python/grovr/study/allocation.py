@@ -76,7 +76,13 @@ def allocate(
         return {"budget": policy.budget_frontier().to_dict(), "gap": gaps}
 
     benefits = scores.as_rewards(np.insert(fit.predicted, 0, 0, axis=1))[:, 1:].max(axis=1)
-    shown = problem.matrix[fit.covered], benefits[fit.covered], scores.sample.weights[fit.covered]
+    drawn = np.flatnonzero(fit.covered)
+    if not set(policy.tree.variables) <= set(spec.covariates):
+        # The forest has not seen these columns, so its predictions would be flat along them.
+        seen = policy.smoothed()
+        benefits[seen.rows] = seen.rewards[:, 1:].max(axis=1)
+        drawn = np.intersect1d(drawn, seen.rows)
+    shown = problem.matrix[drawn], benefits[drawn], scores.sample.weights[drawn]
     rankable = spec.policy_covariates or outcome in spec.predicted
     return found | {
         "no_policy": None,
