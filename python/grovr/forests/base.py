@@ -45,6 +45,10 @@ TREE_FIELDS = (
     *("_root_nodes", "_child_nodes", "_leaf_samples", "_split_vars", "_split_values"),
     *("_drawn_samples", "_send_missing_left", "_pv_values"),
 )
+COMPACT_KINDS = tuple(
+    f"{name}_forest"
+    for name in ("regression", "causal", "instrumental", "probability", "causal_survival")
+)
 # native.R has copies of these, which reach native trees and grow any helper forests natively.
 WITH_NATIVE_TREES = tuple(
     f"grf::{name}" for name in ("predict.", "get_scores.", "variable_importance", "split_freq")
@@ -151,7 +155,7 @@ class Forest(Result):
 
     def compact(self) -> CompactForest:
         """The splits and leaf means alone, which predict for new rows without R."""
-        if self.native is None or self.kind in ("survival_forest", "boosted_regression_forest"):
+        if self.native is None or self.kind not in COMPACT_KINDS:
             raise InputError(
                 "Only a regression, causal, instrumental, probability or causal survival forest "
                 "that has just been grown by the native engine has a compact form. Save this "
@@ -273,11 +277,16 @@ class Forest(Result):
         options = checked(arguments)
         if options.get("estimate_variance"):
             self._check_variance()
+        corrected = data.get("linear_correction_variables") is not None
+        compact = self.native is not None and self.kind in COMPACT_KINDS and not corrected
+        if compact and arguments["newdata"] is not None:
+            wanted = {name: arguments[name] for name in ("num_threads", "estimate_variance")}
+            return self.compact().predict(arguments["newdata"], **wanted)
         matrix, index = self._encode(arguments["newdata"])
         if matrix is not None:
             self.check_covariates(matrix, self.encoding)
         function, handle = f"grf::predict.{self.kind}", self.handle
-        if data.get("linear_correction_variables") is not None:
+        if corrected:
             handle = self._whole()
         elif matrix is None and self.native is not None:
             handle = self.native.with_errors(handle)

@@ -26,8 +26,9 @@ def encode_new(encoding: Encoding, newdata: TableLike) -> tuple[Floats, pd.Index
     matrix = encoding.transform(newdata)
     if not len(matrix):
         raise InputError("The data to predict for have no rows.")
-    index, given = Rows.of(newdata).index, encoding.match(newdata)
-    for column in filter(lambda column: column.levels, encoding.columns):
+    index, categories = Rows.of(newdata).index, [c for c in encoding.columns if c.levels]
+    given = encoding.match(newdata) if categories else pd.DataFrame()
+    for column in categories:
         unseen = column.level_codes(given[column.name]) == UNSEEN
         if unseen.any():
             taken = "missing" if column.kind == "ordered" else "having no indicator set"

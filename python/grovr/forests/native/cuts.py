@@ -17,11 +17,12 @@ from grovr.forests.native.layout import (
     LISTED,
     RATIO_LABELS,
     SMALL,
+    SOON,
     WEIGHT,
     Z_SQUARED,
     Z,
 )
-from grovr.forests.native.records import Pointer, Record, ahead
+from grovr.forests.native.records import Pointer, Record, ahead, prefetch
 from grovr.forests.native.vectors import Vector, doubles, lane, load4, store, where
 
 FORBIDDEN = float("inf")  # As a penalty.
@@ -31,15 +32,34 @@ type Cut = tuple[float, int, int, int]
 
 
 @step
+def _all_if(work: Record, condition: bool) -> Vector:
+    """The condition in every lane. Through a table, it cannot become a branch."""
+    return load4(work.zeros_and_ones, 4 * condition) > 0
+
+
+@step
 def _sum_levels(work: Record, ids: Pointer, count: int, column: int) -> int:
     """Sum a binned column's runs. Each lies at its rank; `work.order` lists those with rows."""
     runs, width, codes = work.runs, work.width, ahead(work.codes, work.slots[column])
     for at in range(0, (work.levels[column] + 1) * width, 4):
         store(runs, at, doubles(0))
-    for k in range(0, width, 4):
+    for k in range(0, width, 8):
+        terms, both = ahead(work.terms, k), k + 4 < width
+        if work.levels[column] == 2 and not work.gappy[column]:  # Only the left run is needed.
+            left = more = doubles(0)
+            for i in range(count):
+                first = _all_if(work, codes[ids[i] * work.code_width] == 1)
+                left += where(first, load4(terms, i * width), doubles(0))
+                more += where(first, load4(terms, i * width + 4), doubles(0))
+            store(runs, width + k + 4 * both, more)
+            store(runs, width + k, left)
+            runs[2 * width + COUNT] = count - runs[width + COUNT]
+            continue
         for i in range(count):
             at = codes[ids[i] * work.code_width] * width + k
-            store(runs, at, load4(runs, at) + load4(work.terms, ids[i] * width + k))
+            store(runs, at, load4(runs, at) + load4(terms, i * width))
+            if both:
+                store(runs, at + 4, load4(runs, at + 4) + load4(terms, i * width + 4))
     found = 0
     for rank in range(work.levels[column] + 1):
         work.order[found] = work.run_ranks[rank] = rank
@@ -48,18 +68,22 @@ def _sum_levels(work: Record, ids: Pointer, count: int, column: int) -> int:
 
 
 @step
-def _sum_runs(work: Record, entries: Pointer, count: int, ranks: Pointer) -> int:
+def _sum_runs(work: Record, ids: Pointer, entries: Pointer, count: int, ranks: Pointer) -> int:
     """Sum a sorted list's runs, one after another."""
-    run = -1
-    for k in range(0, work.width, 4):
-        run, previous, total = -1, -1, doubles(0)
+    run, width = -1, work.width
+    for k in range(0, width, 8):
+        run, previous, total, more = -1, -1, doubles(0), doubles(0)
+        terms, runs = ahead(work.terms, k), ahead(work.runs, k)
         for i in range(count):
-            id = entries[i] & work.id_mask
-            rank = ranks[id]
+            place = entries[i] & work.id_mask
+            rank = ranks[ids[place]]
             run += rank != previous
-            total = where(doubles(rank - previous) == 0, total, doubles(0))
-            total += load4(work.terms, id * work.width + k)
-            store(work.runs, run * work.width + k, total)
+            same = _all_if(work, rank == previous)
+            total = where(same, total, doubles(0)) + load4(terms, place * width)
+            store(runs, run * width, total)
+            if k + 4 < width:
+                more = where(same, more, doubles(0)) + load4(terms, place * width + 4)
+                store(runs, run * width + 4, more)
             work.run_ranks[run], previous = rank, rank
     return run + 1
 
@@ -72,23 +96,46 @@ def best_cut(
 
     A cut is passed over if a rough gain is below `trim` times the best so far.
     """
-    slot, mask, width = work.slots[column], work.id_mask, work.width
-    table, order, ranks, runs = work.runs, work.order, work.run_ranks, count
-    if work.forms[column] != LISTED:
+    slot, mask = work.slots[column], work.id_mask
+    listed, own = work.forms[column] == LISTED, ahead(work.ranks, slot * work.capacity)
+    table, order, runs = work.runs, work.order, count
+    if not listed:
         runs, mask = _sum_levels(work, ids, count, column), 255
-    else:
-        entries, own = ahead(lists, slot * count), ahead(work.ranks, slot * work.capacity)
-        if work.tied[slot]:
-            runs, order = _sum_runs(work, entries, count, own), work.counting
-        else:  # Each row is a run.
-            table, order, ranks = work.terms, entries, own
+    elif work.tied[slot]:
+        runs = _sum_runs(work, ids, ahead(lists, slot * count), count, own)
+        order = work.counting
+    else:  # Each row is a run.
+        table, order = work.terms, ahead(lists, slot * count)
+    summed = not listed or work.tied[slot] > 0
+    sides = 1 + (summed and work.run_ranks[order[0]] == 0)
     if work.rule == CLASS_RULE:
-        return _best_class_cut(work, table, order, ranks, runs, mask, floor)
+        gain, run, low, rows = _best_class_run(work, table, order, runs, mask, sides, floor)
+    else:
+        gain, run, low, rows = _best_run(work, table, order, runs, mask, sides, floor, trim)
+    if not rows:
+        return 0.0, 0, 0, 0
+    return gain, int(work.run_ranks[run] if summed else own[ids[run]]), low, rows
+
+
+@step
+def _best_run(
+    work: Record,
+    table: Pointer,
+    order: Pointer,
+    runs: int,
+    mask: int,
+    sides: int,
+    floor: float,
+    trim: float,
+) -> Cut:
+    """The cut, with its last run on the left in place of a rank."""
+    width = work.width
     total, weight, balanced = work.node[LABEL], work.node[WEIGHT], work.rule == BALANCED_RULE
-    best, bar, found, side, rows = floor, floor * trim, -1, 0, 0.0
-    for missing_right in range(1 + (ranks[order[0] & mask] == 0)):
+    best, bar, found, side, rows = floor, floor * trim, 0, 0, 0.0
+    for missing_right in range(sides):
         left = more = doubles(0)
         for j in range(missing_right, runs - 1):
+            prefetch(table, (order[j + 4 * SOON] & mask) * width)
             at = (order[j] & mask) * width
             left += load4(table, at)
             if balanced:
@@ -109,17 +156,15 @@ def best_cut(
                     missing_right,
                     lane(left, COUNT),
                 )
-    if found < 0:
-        return 0.0, 0, 0, 0
-    return best, int(ranks[order[found] & mask]), side, int(rows)
+    return best, int(order[found] & mask), side, int(rows)
 
 
 @step
-def _best_class_cut(
-    work: Record, table: Pointer, order: Pointer, ranks: Pointer, runs: int, mask: int, floor: float
+def _best_class_run(
+    work: Record, table: Pointer, order: Pointer, runs: int, mask: int, sides: int, floor: float
 ) -> Cut:
     left, node, cut = work.left, work.node, (0.0, 0, 0, 0)
-    for missing_right in range(1 + (ranks[order[0] & mask] == 0)):
+    for missing_right in range(sides):
         for k in range(CLASSES, work.width):
             left[k] = 0
         firsts = doubles(0)
@@ -140,7 +185,7 @@ def _best_class_cut(
             rows = lane(firsts, COUNT)
             gain = squares_right / (node[COUNT] - rows) + squares_left / rows
             if gain > floor and (gain := gain - _penalty(work, firsts)) > floor:
-                cut, floor = (gain, int(ranks[order[j] & mask]), missing_right, int(rows)), gain
+                cut, floor = (gain, int(order[j] & mask), missing_right, int(rows)), gain
     return cut
 
 

@@ -19,11 +19,11 @@ from grovr.forests.native.layout import (
     WEIGHT,
 )
 from grovr.forests.native.leaves import fill_leaves, keep_tree
-from grovr.forests.native.lists import divide_ids, divide_lists, sort_rows
+from grovr.forests.native.lists import divide_lists, divide_rows, sort_rows
 from grovr.forests.native.logrank import split_by_logrank
 from grovr.forests.native.records import Pointer, Record, ahead, either
 from grovr.forests.native.sampling import draw_columns, draw_rows
-from grovr.forests.native.screen import EPSILON, UNSCREENED, bound_columns, mark_rows
+from grovr.forests.native.screen import EPSILON, bound_columns, mark_rows
 
 _LARGEST = sys.float_info.max
 # While a node waits: where its ids and lists start, its rows, and which of two buffers holds them.
@@ -48,19 +48,18 @@ def grow_trees(work: Record, first: int, count: int) -> None:
             if waiting[at + _BUFFER] == buffer:  # A new level, whose children take the other one.
                 buffer = 1 - buffer
                 free = buffer * work.list_space
-            ids = ahead(work.ids, (1 - buffer) * work.capacity + start)
+            held = (1 - buffer) * work.capacity + start
+            ids = ahead(work.ids, held)
             lists = ahead(work.lists, waiting[at + _LISTS])
             large = rows >= work.smallest_parent
             tried, left = draw_columns(sampler, large), 0
-            if large and label_node(work, ids, rows):
+            if large and label_node(work, ahead(work.inputs, held * work.given_width), rows):
                 if work.rule == LOGRANK_RULE:
                     left = split_by_logrank(work, ids, lists, rows, tried, node)
                 else:
                     left = _split(work, ids, lists, rows, tried, node)
             if left:
-                divide_ids(
-                    work, ids, rows, node, ahead(work.ids, buffer * work.capacity + start), left
-                )
+                divide_rows(work, held, lists, rows, node, buffer * work.capacity + start, left)
                 second = free + left * work.listed + 8
                 if max(left, rows - left) >= work.smallest_parent:
                     divide_lists(
@@ -97,14 +96,13 @@ def _split(work: Record, ids: Pointer, lists: Pointer, rows: int, tried: int, no
     base = totals[LABEL] * totals[LABEL] / totals[WEIGHT]
     # Whole labels that are all the same give exactly the same gain at every cut.
     level = work.whole_labels and totals[LABEL] * totals[LABEL] == totals[FIXED_SQUARE] * rows
-    unit = 0.0 if level or work.rule == CLASS_RULE else mark_rows(work, ids, rows)
+    unit = 0.0 if level or work.rule == CLASS_RULE else mark_rows(work, rows)
     top, floor, trim = -1, 0.0, 0.0
     if unit:
         bound_columns(work, ids, lists, rows, tried)
         highest = 0.0
         for k in range(tried):
-            bound = bounds[k] * (bounds[k] != UNSCREENED)
-            top, highest = either(bound > highest, k, top), max(highest, bound)
+            top, highest = either(bounds[k] > highest, k, top), max(highest, bounds[k])
         # The best gain is nearly always just below the highest bound, so look there first.
         floor, trim = min(base + 0.9 * highest * unit, _LARGEST), 1 - 1e-12
     ceiling = base + 64 * EPSILON * totals[SQUARE]

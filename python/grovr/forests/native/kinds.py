@@ -45,8 +45,8 @@ class Sample:
             raise InputError(f"{name} must hold a finite number for each of the forest's rows.")
         return np.broadcast_to(numbers, len(self.covariates))
 
-    def _table(self, *columns: Floats | float, multiple: int = 4) -> Floats:
-        table = zeros(np.float64, len(self.covariates), -(-len(columns) // multiple) * multiple)
+    def _table(self, *columns: Floats | float) -> Floats:
+        table = zeros(np.float64, len(self.covariates), -(-len(columns) // 4) * 4)
         for position, column in enumerate(columns):
             table[:, position] = column
         return table
@@ -85,7 +85,7 @@ class Sample:
             sampling,
             INSTRUMENTAL_LABELS,
             BALANCED_RULE if self.growing.stabilize_splits else PLAIN_RULE,
-            self._table(y, w, z, weight, 0, multiple=1),
+            self._table(y, w, z, weight),
             self._table(weight, 1, *firsts, *(first * z for first in firsts)),
         )
         in_grf = (Y, W, Z, YZ, WZ, ZZ, MEAN_WEIGHT)
@@ -101,7 +101,7 @@ class Sample:
             self._sampling(4),
             RATIO_LABELS,
             BALANCED_RULE if self.growing.stabilize_splits else PLAIN_RULE,
-            self._table(top, bottom, w, weight, events, multiple=1),
+            self._table(top, bottom, w, weight, events),
             self._table(weight, 1, weight * top, weight * bottom),
         )
         return problem, Leaves((self.weight_source, FILLED, Y, W), (Y, W), denominator=W)

@@ -20,47 +20,41 @@ from grovr.forests.native.layout import (
     Z,
 )
 from grovr.forests.native.records import Pointer, Record, ahead
-from grovr.forests.native.vectors import doubles, lane, load4, store
+from grovr.forests.native.vectors import doubles, four, lane, load4, store, where
 
 
 @routine
 def fetch_rows(work: Record, count: int) -> None:
-    """Copy what the tree's rows bring, so that it lies close together.
+    """Copy what the tree's rows bring to the root.
 
-    Where labels change, a row brings (a, b, z, weight, event): an outcome and a treatment, or the
-    numerator and denominator of a ratio, and the instrument. Otherwise it brings its terms.
+    Where labels change, a row brings (a, b, z, weight): an outcome and a treatment, or the
+    numerator and denominator of a ratio, and the instrument. With a ratio, its event follows.
+    Otherwise a row brings its terms.
     """
-    for id in range(count):
-        given = ahead(work.given, work.sampler.rows[id] * work.given_width)
-        terms, inputs = ahead(work.terms, id * work.width), ahead(work.inputs, id * 8)
-        if work.labelling == AS_GIVEN:
-            for k in range(0, work.width, 4):
-                store(terms, k, load4(given, k))
-            continue
-        four, b, z, weight = load4(given, 0), given[1], given[2], given[3]
-        store(inputs, 0, four * weight)
-        store(inputs, 4, four)
-        inputs[3], inputs[6], inputs[7] = weight, _regularised(work, z, b), z
-        terms[WEIGHT], terms[COUNT], terms[EVENT] = weight, 1.0, given[4]
-        terms[Z], terms[Z_SQUARED] = weight * z, weight * z * z
+    width = work.given_width
+    for k in range(0, width, 4):
+        for id in range(count):
+            store(work.inputs, id * width + k, load4(work.given, work.sampler.rows[id] * width + k))
 
 
 @step
 def _regularised(work: Record, instrument: float, treatment: float) -> float:
     share: float = work.reduced_form_weight
-    return (1 - share) * instrument + share * treatment
+    return (1 - share) * instrument + share * treatment if share else instrument
 
 
 @routine
-def label_node(work: Record, ids: Pointer, count: int) -> bool:
-    """Label the rows and fill `work.node`. False if the node cannot split."""
-    node = work.node
+def label_node(work: Record, inputs: Pointer, count: int) -> bool:
+    """Fill the rows' `work.terms`, and `work.node`. False if the node cannot split."""
+    node, width = work.node, work.given_width
     work.least[FEWEST_ROWS] = max(math.ceil(count * work.alpha), 1)
     if work.labelling == AS_GIVEN:
         for k in range(0, work.width, 4):
             totals = doubles(0)
             for i in range(count):
-                totals += load4(work.terms, ids[i] * work.width + k)
+                own = load4(inputs, i * width + k)
+                store(work.terms, i * width + k, own)
+                totals += own
             store(node, k, totals)
         if work.width == 4:
             node[SQUARE] = node[FIXED_SQUARE]
@@ -68,9 +62,10 @@ def label_node(work: Record, ids: Pointer, count: int) -> bool:
 
     totals, z_squared = doubles(0), 0.0
     for i in range(count):
-        row = ahead(work.inputs, ids[i] * 8)
-        totals += load4(row, 0)
-        z_squared += row[2] * row[7]
+        row = ahead(inputs, i * width)
+        own = load4(row, 0)
+        totals += where(four(0, 0, 0, 1) > 0, own, own * row[3])
+        z_squared += row[2] * row[3] * row[2]
     weight, z = lane(totals, 3), lane(totals, 2)
     if abs(weight) <= 1e-16:
         return False
@@ -80,26 +75,29 @@ def label_node(work: Record, ids: Pointer, count: int) -> bool:
     instrumental = work.labelling == INSTRUMENTAL_LABELS
     numerator, denominator = lane(totals, 0), lane(totals, 1)
     if instrumental:
-        numerator = denominator = 0.0
+        sums = doubles(0)
         for i in range(count):
-            row = ahead(work.inputs, ids[i] * 8)
-            lever = row[3] * (row[6] - centre)
-            numerator += lever * (row[4] - mean_a)
-            denominator += lever * (row[5] - mean_b)
+            row = ahead(inputs, i * width)
+            lever = row[3] * (_regularised(work, row[2], row[1]) - centre)
+            sums += (load4(row, 0) - means) * lever
+        numerator, denominator = lane(sums, 0), lane(sums, 1)
     if abs(denominator) < 1e-10:
         return False
 
     effect, total, square, small, events = numerator / denominator, 0.0, 0.0, 0, 0.0
     for i in range(count):
-        row, terms = ahead(work.inputs, ids[i] * 8), ahead(work.terms, ids[i] * 8)
+        row, terms = ahead(inputs, i * width), ahead(work.terms, 8 * i)
+        a, b, own_z, own_weight = row[0], row[1], row[2], row[3]
         if instrumental:
-            label = (row[6] - centre) * (row[4] - mean_a - effect * (row[5] - mean_b))
+            label = (_regularised(work, own_z, b) - centre) * (a - mean_a - effect * (b - mean_b))
         else:
-            label = (row[4] - row[5] * effect) / denominator
+            label = (a - b * effect) / denominator
+            terms[EVENT] = row[4]
             events += terms[EVENT]
-        weighted, below = row[3] * label, row[7] < mean_z
-        terms[LABEL] = weighted
-        terms[SMALL] = work.counting[int(below)]  # A plain conversion would become a branch.
+        weighted, below = own_weight * label, own_z < mean_z
+        # A plain conversion of `below` would become a branch.
+        store(terms, 0, four(weighted, own_weight, 1, work.counting[int(below)]))
+        terms[Z], terms[Z_SQUARED] = own_z * own_weight, own_z * own_weight * own_z
         total += weighted
         square += weighted * label
         small += below

@@ -29,4 +29,6 @@ MEAN_WEIGHT, FILLED = range(2)
 LISTED, BINNED, FLAGGED = range(3)
 BINNED_LEVELS = 16  # A column with more levels is listed.
 STAGED = 64  # Positions of the sorted lists that are screened at a time.
-BLOCK = 1024  # Rows that go down a tree together.
+WALKED = 4096  # Rows that go down a tree together.
+BLOCK = 1024  # Rows whose leaves in many trees are listed together.
+SOON = 12  # How many rows ahead to start loading. Arrays have room for four times as many.

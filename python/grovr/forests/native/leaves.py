@@ -4,20 +4,46 @@ import numpy as np
 
 from grovr.core.arrays import Ints
 from grovr.core.compiled import kernel, routine, step
-from grovr.forests.native.layout import BLOCK, CHILD, COLUMN, FILLED, LOW, MEAN_WEIGHT, NODE, SPAN
-from grovr.forests.native.records import Pointer, Record, ahead, lowest_one, zeros
-from grovr.forests.native.vectors import doubles, load4, store
+from grovr.forests.native.layout import (
+    BLOCK,
+    CHILD,
+    COLUMN,
+    FILLED,
+    LOW,
+    MEAN_WEIGHT,
+    NODE,
+    SOON,
+    SPAN,
+    WALKED,
+)
+from grovr.forests.native.lists import ZEROS_FIRST, store_apart
+from grovr.forests.native.records import (
+    Pointer,
+    Record,
+    ahead,
+    count_ones,
+    lowest_one,
+    prefetch,
+    zeros,
+)
+from grovr.forests.native.vectors import as_bits, doubles, ints, load4, load8, store, strided
+
+_CROWD = 32  # Fewer rows at a node go on one by one.
+_ROOM = 16 * WALKED
 
 
 def new_walker(ranks: Ints) -> Record:
     return Record(
         ranks=ranks,
         columns=ranks.shape[1],
-        rows=zeros(np.int32, BLOCK),
-        reached=zeros(np.int32, BLOCK),
-        moving=zeros(np.int32, BLOCK),
-        places=zeros(np.int32, BLOCK),
-        starts=zeros(np.int64, BLOCK),
+        rows=zeros(np.int32, WALKED),
+        reached=zeros(np.int32, WALKED),
+        moving=zeros(np.int32, WALKED),
+        places=zeros(np.int32, WALKED),
+        starts=zeros(np.int64, WALKED),
+        crowds=zeros(np.int32, _ROOM + 2 * WALKED),
+        stack=zeros(np.int32, _ROOM // _CROWD + 2, 3),
+        zeros_first=ZEROS_FIRST,
     )
 
 
@@ -35,32 +61,60 @@ def _descend(nodes: Pointer, node: int, ranks: Pointer) -> int:
     return child
 
 
+@step
+def _divide_crowds(walker: Record, nodes: Pointer, root: int, rows: Pointer, count: int) -> None:
+    """Take the rows down, eight at a time, for as long as many share a node."""
+    crowds, stack, done, top = walker.crowds, walker.stack, 0, 0
+    for i in range(count):
+        crowds[i] = rows[i]
+    node, start = root, 0
+    while True:
+        if count >= _CROWD and nodes[node + SPAN] >= 0 and start < _ROOM:
+            # Those that go left stay in place, and wait on the stack.
+            ranks, left, right = ahead(walker.ranks, nodes[node + COLUMN]), start, start + count + 8
+            low, span, stop = nodes[node + LOW], nodes[node + SPAN], start + count
+            for i in range(start, stop, 8):
+                above = strided(ranks, ahead(crowds, i), walker.columns) - low
+                rights = as_bits((above > span) | (ints(0) > above)) | 255 << min(stop - i, 8) & 255
+                eight = load8(crowds, i)
+                store_apart(walker, eight, rights, ahead(crowds, left), ahead(crowds, right))
+                left, right = left + 8 - count_ones(rights), right + count_ones(rights)
+            stack[top], stack[top + 1], stack[top + 2] = nodes[node + CHILD], start, left - start
+            node, start, count, top = nodes[node + CHILD] + NODE, stop + 8, stop - left, top + 3
+            continue
+        for i in range(0, count, _CROWD):
+            for k in range(0, _CROWD, 8):
+                store(walker.moving, done + i + k, load8(crowds, start + i + k))
+                store(walker.reached, done + i + k, ints(node))
+        if not top:
+            return
+        done, top = done + count, top - 3
+        node, start, count = stack[top], stack[top + 1], stack[top + 2]
+
+
 @routine
 def walk(walker: Record, nodes: Pointer, root: int, rows: Pointer, count: int) -> None:
-    """Put the leaf of each of a block of rows in `walker.reached`.
+    """Put each row's leaf in `walker.reached`. Rows are moved, but a leaf's keep their order.
 
-    Every row takes a step before any takes the next, so that no load waits for another. After every
-    few steps, those that have arrived drop out.
+    Below the crowded nodes, every row takes a step before any takes the next, so that no load waits
+    for another. After every few steps, those that have arrived drop out.
     """
-    places, starts, moving = walker.places, walker.starts, walker.moving
+    places, starts, moving, kept = walker.places, walker.starts, walker.moving, 0
+    _divide_crowds(walker, nodes, root, rows, count)
     for i in range(count):
-        places[i], starts[i], moving[i] = root, rows[i] * walker.columns, i
-    steps = 4
-    while count:
-        for _ in range(steps):
+        rows[i], node = moving[i], walker.reached[i]
+        places[kept], starts[kept], moving[kept] = node, rows[i] * walker.columns, i
+        kept += nodes[node + SPAN] >= 0
+    while count := kept:
+        for _ in range(1 + (count < 256)):
             for i in range(count):
                 places[i] = _descend(nodes, places[i], ahead(walker.ranks, starts[i]))
-        kept, steps = 0, 3
+        kept = 0
         for i in range(count):
             node, row = _descend(nodes, places[i], ahead(walker.ranks, starts[i])), moving[i]
-            places[kept], starts[kept], moving[kept], walker.reached[row] = (
-                node,
-                starts[i],
-                row,
-                node,
-            )
+            places[kept], starts[kept], moving[kept] = node, starts[i], row
+            walker.reached[row] = node
             kept += nodes[node + SPAN] >= 0
-        count = kept
 
 
 @routine
@@ -69,10 +123,11 @@ def fill_leaves(work: Record, grown: int, rows: Pointer, count: int) -> None:
     sums, width = work.sums, work.leaf_width
     for at in range(0, (grown + 1) // 2 * width, 4):
         store(sums, at, doubles(0))
-    for start in range(0, count, BLOCK):
-        size = min(BLOCK, count - start)
+    for start in range(0, count, WALKED // 2):
+        size = min(WALKED // 2, count - start)
         walk(work.walker, work.nodes, 0, ahead(rows, start), size)
         for i in range(size):
+            prefetch(work.summands, rows[start + i + SOON] * width)
             work.homes[start + i] = node = work.walker.reached[i]
             _add(sums, work.nodes[node + LOW], work.summands, rows[start + i], width)
 
@@ -138,9 +193,10 @@ def _walk_block(walker: Record, batch: Record, tree: int, start: int, stop: int)
 @kernel
 def add_leaves(walker: Record, batch: Record, into: Record, start: int, stop: int) -> None:
     """Add to each row's `into.totals` the means of its leaf in each tree, in the trees' order."""
-    for first in range(start, stop, BLOCK):
+    for first in range(start, stop, WALKED):
         for tree in range(batch.trees):
-            for i in range(_walk_block(walker, batch, tree, first, min(first + BLOCK, stop))):
+            for i in range(_walk_block(walker, batch, tree, first, min(first + WALKED, stop))):
+                prefetch(into.totals, walker.rows[i + SOON] * batch.width)
                 leaf = batch.nodes[walker.reached[i] + LOW]
                 _add(into.totals, walker.rows[i], batch.means, leaf, batch.width)
 

@@ -1,19 +1,30 @@
 """Each node's rows, in the order of each column that has many levels.
 
 A tree sorts its rows once, and then divides the lists at each split, keeping their order. Within a
-tree a row is known by its `id`, its position in the tree's draw, and tied rows stay in that order,
-as they do in grf's stable sort.
+tree a row is known by its `id`, its position in the tree's draw. A node holds its ids in rising
+order, and a row's `place` is its position among them, so whatever a node works out for its rows
+lies close together. Tied rows stay in that order, as they do in grf's stable sort.
 
-An entry of a list is an id, and above it a key that tells the screen of ties. Rows with the same
+An entry of a list is a place, and above it a key that tells of ties. Rows with the same
 key are tied, 1 is the key of missing values, and 0 says nothing.
 """
 
 import numpy as np
 
 from grovr.core.compiled import routine, step
-from grovr.forests.native.layout import LISTED
-from grovr.forests.native.records import Pointer, Record, ahead, count_ones, either
-from grovr.forests.native.vectors import load8, load32, permuted, store
+from grovr.forests.native.layout import COLUMN, LISTED, LOW, SOON, SPAN
+from grovr.forests.native.records import Pointer, Record, ahead, count_ones, either, prefetch
+from grovr.forests.native.vectors import (
+    Vector,
+    as_bits,
+    gathered,
+    ints,
+    load4,
+    load8,
+    load32,
+    permuted,
+    store,
+)
 
 # For each byte, the positions of its zeros and then of its ones.
 ZEROS_FIRST = np.argsort(np.arange(256)[:, None] >> np.arange(8) & 1, kind="stable").astype("i4")
@@ -23,7 +34,10 @@ ZEROS_FIRST = np.argsort(np.arange(256)[:, None] >> np.arange(8) & 1, kind="stab
 def sort_rows(work: Record, count: int) -> None:
     """Fetch the ranks of the tree's rows, and make the root's lists."""
     for id in range(count):
-        row = work.sampler.rows[id]
+        row, later = work.sampler.rows[id], work.sampler.rows[id + SOON]
+        for k in range(0, work.columns + 15 if work.listed else 0, 16):
+            prefetch(work.all_ranks, later * work.columns + k)
+        prefetch(work.all_codes, later * work.code_width)
         for k in range(0, work.code_width, 32):
             store(
                 work.codes,
@@ -83,21 +97,47 @@ def ranks_below(present: Pointer, before: Pointer, rank: int) -> int:
     return below
 
 
+@step
+def count_missing(work: Record, entries: Pointer, count: int) -> int:
+    missing = 0
+    while missing < count and entries[missing] >> work.id_bits == 1:
+        missing += 1
+    return missing
+
+
 @routine
-def divide_ids(
-    work: Record, ids: Pointer, count: int, node: Pointer, divided: Pointer, left_count: int
+def divide_rows(
+    work: Record, held: int, lists: Pointer, count: int, node: Pointer, to: int, left_count: int
 ) -> None:
-    """Send a node's ids left and right, and note each one's side for `divide_lists`."""
-    column, low, span = node[0], node[1], node[2]
-    binned, slot = work.forms[column] != LISTED, work.slots[column]
-    codes, ranks = ahead(work.codes, slot), ahead(work.ranks, slot * work.capacity)
-    passed = 0
+    """Send the ids and inputs at `held` left and right, and note each row's move for the lists.
+
+    A move is the bits in which the row's place changes, with a sign bit if it goes right.
+    """
+    slot, low, span, moves = work.slots[node[COLUMN]], node[LOW], node[SPAN], work.moves
+    ids, width = ahead(work.ids, held), work.given_width
+    if work.forms[node[COLUMN]] == LISTED:
+        entries = ahead(lists, slot * count)
+        first = count_missing(work, entries, count * low)
+        for i in range(count):
+            moves[i] = 1
+        for i in range(first, first + left_count):
+            moves[entries[i] & work.id_mask] = 0
+    else:
+        codes = ahead(work.codes, slot)
+        for i in range(count):
+            moves[i] = np.uint32(codes[ids[i] * work.code_width] - low) > np.uint32(span)
+    passed, inputs = 0, ahead(work.inputs, held * width)
     for i in range(count):
-        id = ids[i]
-        rank = codes[id * work.code_width] if binned else ranks[id]
-        work.sides[id] = right = np.uint32(rank - low) > np.uint32(span)
-        divided[either(right, left_count + passed, i - passed)] = id
-        passed += int(right)
+        right = moves[i]
+        place = either(right > 0, passed, i - passed)
+        at = to + place + (left_count & -right)
+        work.ids[at], moves[i] = ids[i], place ^ i | right << 31
+        store(work.inputs, at * width, load4(inputs, i * width))
+        passed += right
+    for k in range(4, width, 4):
+        for i in range(count):
+            at = to + (moves[i] & 0x7FFFFFFF ^ i) + left_count * (moves[i] < 0)
+            store(work.inputs, at * width + k, load4(inputs, i * width + k))
 
 
 @routine
@@ -105,15 +145,19 @@ def divide_lists(
     work: Record, entries: Pointer, count: int, left: Pointer, right: Pointer, left_count: int
 ) -> None:
     """Eight entries at a time. What overruns a list is overwritten, or falls in a gap."""
-    sides, mask, order = work.sides, work.id_mask, work.zeros_first
     for slot in range(work.listed):
         to_left, to_right = slot * left_count, slot * (count - left_count)
         for i in range(slot * count, (slot + 1) * count, 8):
-            rights = 0
-            for k in range(8):
-                rights += rights + sides[entries[i + 7 - k] & mask]
-            eight = load8(entries, i)
-            store(left, to_left, permuted(eight, load8(order, 8 * rights)))
-            store(right, to_right, permuted(eight, load8(order, 8 * (255 - rights))))
+            prefetch(entries, i + 16384)  # For the next nodes, which read their lists in no order.
+            moves = gathered(work.moves, ahead(entries, i), work.id_mask)
+            eight, rights = load8(entries, i) ^ moves & 0x7FFFFFFF, as_bits(ints(0) > moves)
+            store_apart(work, eight, rights, ahead(left, to_left), ahead(right, to_right))
             to_left += 8 - count_ones(rights)
             to_right += count_ones(rights)
+
+
+@step
+def store_apart(work: Record, eight: Vector, rights: int, left: Pointer, right: Pointer) -> None:
+    """Store the lanes whose bit of `rights` is 0, and those whose bit is 1. Both overrun."""
+    store(left, 0, permuted(eight, load8(work.zeros_first, 8 * rights)))
+    store(right, 0, permuted(eight, load8(work.zeros_first, 8 * (255 - rights))))

@@ -8,9 +8,10 @@ from grovr.core.compiled import routine, step
 from grovr.forests.native.layout import COLUMN, FAILED, FEWEST_ROWS, LISTED, LOW, SPAN, TIME
 from grovr.forests.native.lists import count_present, ranks_below
 from grovr.forests.native.records import Pointer, Record, ahead
-from grovr.forests.native.screen import EPSILON, UNSCREENED
+from grovr.forests.native.screen import EPSILON
 from grovr.forests.native.vectors import doubles, four, load4, store, where
 
+UNSCREENED = 1e100  # Above every finite bound.
 # For each of the node's event times, in `work.times`. The last three are running sums over times.
 _EVENTS, _AT_RISK, _HAZARD, _VARIANCE, _ALL_HAZARD, _ALL_VARIANCE, _ALONE = range(7)
 # In `work.best`. FLOOR is a statistic that some cut is sure to reach.
@@ -22,7 +23,7 @@ def split_by_logrank(
     work: Record, ids: Pointer, lists: Pointer, rows: int, tried: int, node: Pointer
 ) -> int:
     """Write the best split to `node`, and give the rows that go left: 0 if there is none."""
-    times = _tabulate(work, ids, rows)
+    times = _tabulate(work, rows)
     if times < 2:
         return 0
     work.best[_FLOOR] = work.best[_BEST] = work.best[_LEFT] = 0
@@ -40,20 +41,20 @@ def split_by_logrank(
 
 
 @step
-def _tabulate(work: Record, ids: Pointer, rows: int) -> int:
+def _tabulate(work: Record, rows: int) -> int:
     """Number the node's event times from 1, and give each row the last that it lived to."""
     present, table = work.present, work.times
     for word in range(work.time_words):
         present[word] = 0
     for i in range(rows):
-        time = int(work.terms[4 * ids[i] + TIME])
-        present[time >> 6] |= int(work.terms[4 * ids[i] + FAILED]) << (time & 63)
+        time = int(work.terms[4 * i + TIME])
+        present[time >> 6] |= int(work.terms[4 * i + FAILED]) << (time & 63)
     times = count_present(present, work.before, work.time_words)
     for at in range(0, 8 * (times + 1), 4):
         store(table, at, doubles(0))
     for i in range(rows):
-        terms = ahead(work.terms, 4 * ids[i])
-        time = work.marks[ids[i]] = ranks_below(present, work.before, int(terms[TIME]) + 1)
+        terms = ahead(work.terms, 4 * i)
+        time = work.marks[i] = ranks_below(present, work.before, int(terms[TIME]) + 1)
         table[8 * time + _EVENTS] += terms[FAILED]
         table[8 * time + _AT_RISK] += 1  # For now, those who leave.
     at_risk = rows - table[_AT_RISK]
@@ -69,7 +70,7 @@ def _tabulate(work: Record, ids: Pointer, rows: int) -> int:
         at_risk -= leaving
     expected = 0.0
     for i in range(rows):
-        expected += table[8 * work.marks[ids[i]] + _ALL_HAZARD]
+        expected += table[8 * work.marks[i] + _ALL_HAZARD]
     work.best[_EXPECTED] = expected
     work.best[_ERROR] = 16 * EPSILON * rows * rows * (table[8 * times + _ALL_HAZARD] + 1)
     return times
@@ -81,7 +82,7 @@ def _in_order(work: Record, ids: Pointer, lists: Pointer, rows: int, column: int
     slot, ranks = work.slots[column], work.run_ranks
     if work.forms[column] == LISTED:
         for i in range(rows):
-            ranks[i] = work.ranks[slot * work.capacity + (lists[slot * rows + i] & work.id_mask)]
+            ranks[i] = work.ranks[slot * work.capacity + ids[lists[slot * rows + i] & work.id_mask]]
         return ahead(lists, slot * rows)
     places, codes = work.bins, ahead(work.codes, slot)
     for rank in range(work.levels[column] + 2):
@@ -92,7 +93,7 @@ def _in_order(work: Record, ids: Pointer, lists: Pointer, rows: int, column: int
         places[rank + 1] += places[rank]
     for i in range(rows):
         rank = codes[ids[i] * work.code_width]
-        work.order[places[rank]], ranks[places[rank]] = ids[i], rank
+        work.order[places[rank]], ranks[places[rank]] = i, rank
         places[rank] += 1
     return work.order
 
@@ -119,8 +120,8 @@ def _scan(
             store(work.left, at, doubles(0))
         first, events, expected, excess, variance = low * missing, 0.0, 0.0, 0.0, 0.0
         for i in range(first, rows - 1):
-            id = entries[i] & work.id_mask
-            time, failed = int(work.marks[id]), work.terms[4 * id + FAILED]
+            place = entries[i] & work.id_mask
+            time, failed = int(work.marks[place]), work.terms[4 * place + FAILED]
             events += failed
             if events > most:
                 break

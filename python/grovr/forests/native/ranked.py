@@ -53,5 +53,7 @@ def ranks_among(levels: tuple[Floats, ...], new: Floats | Ranked) -> Ints:
         raise InputError(f"The forest takes {len(levels):,} columns; got the shape {matrix.shape}.")
     ranks = np.empty(matrix.shape, np.int32)
     for position, (known, column) in enumerate(zip(levels, matrix.T, strict=True)):
-        ranks[:, position] = np.where(np.isnan(column), 0, known.searchsorted(column) + 1)
+        order = column.argsort()  # Searching is several times faster in order.
+        values = column[order]
+        ranks[order, position] = np.where(np.isnan(values), 0, known.searchsorted(values) + 1)
     return ranks

@@ -8,13 +8,14 @@ flat, with no length, no check of bounds and no counting from the end.
 import math
 import zlib
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import (
     NativeValue,
@@ -59,12 +60,15 @@ def _address(array: np.ndarray[Any, Any]) -> int:
     return int(array.__array_interface__["data"][0])
 
 
-def zeros(dtype: type, *shape: int) -> np.ndarray[Any, Any]:
+def _aligned(allocate: Callable[..., Any], dtype: type, *shape: int) -> np.ndarray[Any, Any]:
     """An array that starts on a cache line, with room after it for a vector to overrun."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    spare = np.zeros(size + 192, np.uint8)
+    spare: np.ndarray[Any, Any] = allocate(size + 256, np.uint8)
     start = -_address(spare) % 64
     return spare[start : start + size].view(dtype).reshape(shape)
+
+
+zeros, empty = partial(_aligned, np.zeros), partial(_aligned, np.empty)
 
 
 class _RecordType(types.Type):  # type: ignore[misc]
@@ -145,3 +149,17 @@ def either(_: Any, condition: Any, then: Any, otherwise: Any) -> Any:
         return chosen
 
     return types.int64(types.boolean, types.int64, types.int64), write
+
+
+@operation
+def prefetch(_: Any, pointer: Any, index: Any) -> Any:
+    """Start loading an element that will be needed soon. Any index is safe."""
+
+    def write(_: Any, code: Any, __: Any, args: Any) -> None:
+        address = code.bitcast(code.gep(args[0], [args[1]]), ir.IntType(8).as_pointer())
+        reading, kept, data = map(ir.IntType(32), (0, 3, 1))
+        signature = ir.FunctionType(ir.VoidType(), [address.type, *[data.type] * 3])
+        function = cgutils.get_or_insert_function(code.module, signature, "llvm.prefetch.p0")
+        code.call(function, [address, reading, kept, data])
+
+    return types.void(pointer, types.int64), write

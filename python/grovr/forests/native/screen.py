@@ -29,7 +29,8 @@ from grovr.forests.native.layout import (
     Z_SQUARED,
     Z,
 )
-from grovr.forests.native.records import Pointer, Record, ahead
+from grovr.forests.native.lists import count_missing
+from grovr.forests.native.records import Pointer, Record, ahead, prefetch
 from grovr.forests.native.vectors import (
     Vector,
     as_singles,
@@ -39,17 +40,19 @@ from grovr.forests.native.vectors import (
     lane,
     load4,
     load8,
+    load16,
     magnitude,
+    running,
     singles,
+    sixteen_ints,
     store,
     transposed,
     truncated,
     where,
-    widened,
 )
 
 EPSILON = 2.0**-52
-UNSCREENED = 1e100  # Above every finite bound.
+_FEW_LISTS = 5  # Up to so many are screened faster one at a time.
 _SCALE = 2.0**30
 _SIGNS = 0x80008000 - 2**32
 
@@ -58,7 +61,7 @@ _SLACK, _TOTAL, _LEAST_SIZE, _MOST_SIZE, _LEAST_HALVES, _MOST_HALVES = range(6)
 
 
 @routine
-def mark_rows(work: Record, ids: Pointer, count: int) -> float:
+def mark_rows(work: Record, count: int) -> float:
     """Fill the marks and limits. Gives the gain that a bound of 1 stands for; 0 if none is safe."""
     node, limits, balanced = work.node, work.limits, work.rule == BALANCED_RULE
     weight, square = node[WEIGHT], node[SQUARE]
@@ -84,12 +87,12 @@ def mark_rows(work: Record, ids: Pointer, count: int) -> float:
     offsets, lowest = four(0, -spare, 1, half), truncated(four(1 - 2**31, 0, 1, 0))
     totals = truncated(doubles(0))
     for i in range(count):
-        terms = ahead(work.terms, ids[i] * work.width)
+        terms = ahead(work.terms, i * work.width)
         scaled = load4(terms, 0) * by_first + by_weight * terms[WEIGHT] + offsets
         if balanced:
             scaled += by_z * terms[Z] + by_square * terms[Z_SQUARED]
         marks = where(truncated(scaled) > lowest, truncated(scaled), lowest)
-        store(work.marks, 4 * ids[i], marks)
+        store(work.marks, 4 * i, marks)
         totals += marks
     total, all_sizes = lane(totals, 1), lane(totals, 2)
     limits[_SLACK] = count + 2 + int(rounding * math.sqrt(weight * square) * scale)
@@ -124,6 +127,9 @@ def _screen(work: Record, source: Pointer, count: int, binned: bool, tied: bool)
     for start in range(0, count - 1, STAGED):
         cuts = min(STAGED, count - 1 - start)
         if not binned:
+            for k in range(8 if count > 16 * STAGED else 0):
+                for i in range(0, STAGED, 16):
+                    prefetch(source, work.starts[k] + start + 2 * STAGED + i)
             for i in range(0, cuts + 1, 4):
                 entries = transposed(ahead(source, start + i), work.starts)
                 for k in range(4):
@@ -149,6 +155,32 @@ def _screen(work: Record, source: Pointer, count: int, binned: bool, tied: bool)
     return best
 
 
+@step
+def _screen_list(work: Record, entries: Pointer, count: int) -> float:
+    """The bound for one list, eight cuts at a time."""
+    limits, places, best = work.limits, work.staged_places, singles(0)
+    label = weight = size = halves = ints(0)
+    missing, apart = count_missing(work, entries, count), truncated(doubles(0))
+    for i in range(missing):
+        apart += load4(work.marks, 4 * (entries[i] & work.id_mask))
+    for i in range(0, count - 1, 8):
+        store(places, 0, (load8(entries, i) & work.id_mask) << 2)
+        a, b, c, d = transposed(work.marks, places)
+        label, weight = running(a, label), running(b, weight)
+        size, halves = running(c, size), running(d, halves)
+        raised = _raised(best, limits, label, weight, size, halves)
+        if missing:
+            a, b = label - lane(apart, 0), weight - lane(apart, 1)
+            raised = _raised(raised, limits, a, b, size - lane(apart, 2), halves - lane(apart, 3))
+        key, following = load8(entries, i) >> work.id_bits, load8(entries, i + 1) >> work.id_bits
+        no_cut = (key == following) & (key > 0) | (load8(work.counting, 0) > count - 2 - i)
+        best = where(no_cut, best, raised)
+    highest = 0.0
+    for k in range(8):
+        highest = max(highest, lane(best, k))
+    return highest
+
+
 @routine
 def bound_columns(work: Record, ids: Pointer, lists: Pointer, count: int, tried: int) -> None:
     """Fill `work.bounds`, in the order drawn. 0 means that a column has no cut that is allowed."""
@@ -167,8 +199,10 @@ def bound_columns(work: Record, ids: Pointer, lists: Pointer, count: int, tried:
             found += work.forms[columns[k]] == form
         for first in range(0, found, 8):
             lanes, top, tied = min(8, found - first), 0, 0
-            if lanes == 1 and not binned:  # Seven idle lanes would cost more than they save.
-                work.bounds[chosen[first]] = UNSCREENED
+            if lanes <= _FEW_LISTS and not binned:
+                for k in range(first, found):
+                    entries = ahead(lists, work.slots[columns[chosen[k]]] * count)
+                    work.bounds[chosen[k]] = _screen_list(work, entries, count)
                 break
             for k in range(8):
                 column = columns[chosen[first + min(k, lanes - 1)]]
@@ -197,11 +231,11 @@ def _add_to_bins(work: Record, ids: Pointer, count: int, lanes: int) -> None:
             codes = ahead(work.codes, at[k])
             for i in range(count):
                 place = 32 * codes[ids[i] * width] + 4 * k
-                store(bins, place, load4(bins, place) + load4(all_marks, 4 * ids[i]))
+                store(bins, place, load4(bins, place) + load4(all_marks, 4 * i))
         return
     slots = at[0], at[1], at[2], at[3], at[4], at[5], at[6], at[7]
     for i in range(count):
-        marks, codes = load4(all_marks, 4 * ids[i]), ahead(work.codes, ids[i] * width)
+        marks, codes = load4(all_marks, 4 * i), ahead(work.codes, ids[i] * width)
         for k in range(8):
             place = 32 * codes[slots[k]] + 4 * k
             store(bins, place, load4(bins, place) + marks)
@@ -209,26 +243,21 @@ def _add_to_bins(work: Record, ids: Pointer, count: int, lanes: int) -> None:
 
 @step
 def _screen_flags(work: Record, ids: Pointer, count: int) -> None:
-    """Bound every cut of the flagged columns. A row's flag is -1 where it goes left."""
+    """Bound every cut of the flagged columns. A row's flag is 1 where it goes left."""
     for first in range(0, work.flag_width, 16):
         flags = ahead(work.codes, work.flag_start + first)
-        a = b = c = d = e = f = g = h = ints(0)
+        a = b = c = d = sixteen_ints(0)
         for i in range(count):
-            marks, at = ahead(work.marks, 4 * ids[i]), ids[i] * work.code_width
-            label, weight, size, halves = marks[0], marks[1], marks[2], marks[3]
-            left = widened(load8(flags, at))
-            a, b, c, d = (
-                a + (left & label),
-                b + (left & weight),
-                c + (left & size),
-                d + (left & halves),
-            )
-            left = widened(load8(flags, at + 8))
-            e, f, g, h = (
-                e + (left & label),
-                f + (left & weight),
-                g + (left & size),
-                h + (left & halves),
-            )
-        store(work.flag_bounds, first, _raised(singles(0), work.limits, a, b, c, d))
-        store(work.flag_bounds, first + 8, _raised(singles(0), work.limits, e, f, g, h))
+            marks, left = ahead(work.marks, 4 * i), load16(flags, ids[i] * work.code_width) > 0
+            a, b = where(left, a + marks[0], a), where(left, b + marks[1], b)
+            c, d = where(left, c + marks[2], c), where(left, d + marks[3], d)
+        sums = work.flag_sums
+        store(sums, 0, a)
+        store(sums, 16, b)
+        store(sums, 32, c)
+        store(sums, 48, d)
+        for k in range(0, 16, 8):
+            label, weight = load8(sums, k), load8(sums, k + 16)
+            size, halves = load8(sums, k + 32), load8(sums, k + 48)
+            bounds = _raised(singles(0), work.limits, label, weight, size, halves)
+            store(work.flag_bounds, first + k, bounds)

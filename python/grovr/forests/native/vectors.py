@@ -95,7 +95,7 @@ def _loader(width: int) -> Callable[..., Any]:
     return operation(load)
 
 
-load4, load8, load32 = map(_loader, (4, 8, 32))
+load4, load8, load16, load32 = map(_loader, (4, 8, 16, 32))
 
 
 @operation
@@ -117,6 +117,7 @@ def _filler(element: Any, width: int) -> Callable[..., Any]:
 
 # One number in every lane.
 ints, singles, doubles = map(_filler, (types.int32, types.float32, types.float64), (8, 8, 4))
+sixteen_ints = _filler(types.int32, 16)
 
 
 @operation
@@ -143,7 +144,6 @@ def _converter(element: Any, instruction: str) -> Callable[..., Any]:
 
 as_singles = _converter(types.float32, "sitofp")
 truncated = _converter(types.int32, "fptosi")
-widened = _converter(types.int32, "sext")
 
 
 def _call(code: Any, name: str, *args: Any) -> Any:
@@ -205,3 +205,47 @@ def transposed(_: Any, array: Any, starts: Any) -> Any:
         return context.make_tuple(code, result, fields)
 
     return result(array, starts), write
+
+
+def _gatherer(instruction: str) -> Callable[..., Any]:
+    def gather(_: Any, array: Any, starts: Any, number: Any) -> Any:
+        kind = _Vector(array.dtype, 8)
+
+        def write(context: Any, code: Any, _: Any, args: Any) -> Any:
+            vector = context.get_value_type(kind)(None)
+            for k in map(_INDEX, range(8)):
+                start = code.sext(code.load(code.gep(args[1], [k])), args[2].type)
+                value = code.load(code.gep(args[0], [getattr(code, instruction)(start, args[2])]))
+                vector = code.insert_element(vector, value, k)
+            return vector
+
+        return kind(array, starts, types.int64), write
+
+    return operation(gather)
+
+
+# array[starts[k] & number], or array[starts[k] * number], in lane k, for eight starts.
+gathered, strided = map(_gatherer, ("and_", "mul"))
+
+
+@operation
+def as_bits(_: Any, condition: Any) -> Any:
+    """A whole number whose bit k is lane k."""
+
+    def write(_: Any, code: Any, __: Any, args: Any) -> Any:
+        return code.zext(code.bitcast(args[0], ir.IntType(condition.width)), ir.IntType(64))
+
+    return types.int64(condition), write
+
+
+@operation
+def running(_: Any, vector: Any, before: Any) -> Any:
+    """The running sums of eight whole numbers, carried on from the last lane of `before`."""
+
+    def write(_: Any, code: Any, __: Any, args: Any) -> Any:
+        sums = args[0]
+        for lanes in ([8, 0, 1, 2, 8, 4, 5, 6], [8, 8, 0, 1, 8, 8, 4, 5], [8, 8, 8, 8, 3, 3, 3, 3]):
+            sums = code.add(sums, _shuffle(code, sums, sums.type(None), lanes))
+        return code.add(sums, _shuffle(code, args[1], args[1], [7] * 8))
+
+    return vector(vector, before), write

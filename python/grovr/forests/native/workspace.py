@@ -21,7 +21,7 @@ from grovr.forests.native.layout import (
 from grovr.forests.native.leaves import new_walker
 from grovr.forests.native.lists import ZEROS_FIRST
 from grovr.forests.native.ranked import Ranked
-from grovr.forests.native.records import Record, zeros
+from grovr.forests.native.records import Record, empty, zeros
 from grovr.forests.native.sampling import Sampling
 from grovr.forests.native.trees import Batch
 
@@ -57,7 +57,7 @@ class Columns:
         self.forms = np.select([listed, flagged], [LISTED, FLAGGED], BINNED).astype(np.uint8)
         self.listed = np.flatnonzero(listed).astype(np.int32)
         self.slots = (np.where(listed, listed.cumsum(), (~listed).cumsum()) - 1).astype(np.int32)
-        self.any_missing = missing.any()
+        self.gappy = missing.astype(np.uint8)
         self.first_flags = np.append(0, (cuts * flagged).cumsum()).astype(np.int32)
         self.flag_start, self.flag_width = count - len(self.listed), int(self.first_flags[-1])
         self.codes = zeros(np.int8, len(ranks), -(-(self.flag_start + self.flag_width) // 32) * 32)
@@ -69,7 +69,7 @@ class Columns:
                 ]
                 lefts += [left & (own > 0) for left in lefts[1:] if missing[column]]
                 for at, left in enumerate(lefts, self.flag_start + self.first_flags[column]):
-                    self.codes[:, at] = -left.astype(np.int8)
+                    self.codes[:, at] = left
 
 
 class Grower:
@@ -107,7 +107,8 @@ class Grower:
             flag_width=columns.flag_width,
             listed=listed,
             listed_columns=columns.listed,
-            any_missing=columns.any_missing,
+            gappy=columns.gappy,
+            any_missing=columns.gappy.any(),
             given=problem.given,
             given_width=problem.given.shape[1],
             summands=problem.summands,
@@ -126,13 +127,14 @@ class Grower:
             capacity=rows,
             ranks=zeros(np.int32, listed, rows),
             codes=zeros(np.int8, rows, columns.codes.shape[1]),
-            inputs=zeros(np.float64, 0 if fixed else rows, 8),
+            # One node's rows, by place.
             terms=zeros(np.float64, rows, width),
             width=width,
-            marks=zeros(np.int32, rows, 4),
-            sides=zeros(np.uint8, 1 << id_bits),
-            # Its nodes' ids and sorted lists: one level's are divided into the other buffer.
+            marks=zeros(np.int32, 1 << id_bits, 4),
+            moves=zeros(np.int32, 1 << id_bits),
+            # The nodes' ids, inputs and sorted lists. A level's go into the other buffer.
             ids=zeros(np.int32, 2, rows),
+            inputs=zeros(np.float64, 2, rows, problem.given.shape[1]),
             lists=zeros(np.int32, 2, list_space),
             list_space=list_space,
             id_bits=id_bits,
@@ -152,6 +154,8 @@ class Grower:
             flag_bounds=zeros(np.float32, columns.flag_width + 16),
             chosen=zeros(np.int32, len(columns.levels) + 8),
             starts=zeros(np.int64, 8),
+            zeros_and_ones=np.repeat([0.0, 1.0], 4),
+            flag_sums=zeros(np.int32, 4, 16),
             staged_places=zeros(np.int32, STAGED + 4, 8),
             staged_keys=zeros(np.int32, STAGED + 4, 8),
             bins=zeros(np.int32, BINNED_LEVELS + 1, 8, 4),
@@ -160,7 +164,7 @@ class Grower:
             runs=zeros(np.float64, runs, width),
             run_ranks=zeros(np.int32, runs),
             order=zeros(np.int32, runs + 1),
-            counting=np.arange(rows + 1, dtype=np.int32),
+            counting=np.arange(rows + 64, dtype=np.int32),
             left=zeros(np.float64, max(width, 3 * times + 140)),
             fast_logrank=problem.fast_logrank,
             time_words=time_words,
@@ -175,8 +179,8 @@ class Grower:
             filling=zeros(np.int64, 2),  # The range of `sampler.rows` that filled the leaves.
             homes=zeros(np.int32, problem.sampling.rows),
             # The trees kept. Most of this room is never touched.
-            kept_nodes=zeros(np.int32, trees * 2 * rows, NODE),
-            kept_means=zeros(np.float64, trees * rows, leaf_width),
+            kept_nodes=empty(np.int32, trees * 2 * rows, NODE),
+            kept_means=empty(np.float64, trees * rows, leaf_width),
             ends=zeros(np.int64, 2),
             roots=zeros(np.int32, trees),
             grown=zeros(np.int32, trees),
