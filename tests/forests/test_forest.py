@@ -1,6 +1,7 @@
 """What a fitted forest keeps, and how it is stored and shown."""
 
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -177,6 +178,52 @@ def test_plots_show_the_forests_numbers():
     assert [step.get_data().values.sum() for step in steps] == np.bincount(W).tolist()
     legend = fitted("multi_arm_causal_forest").plot_overlap(Figure().subplots()).get_legend()
     assert [text.get_text() for text in legend.get_texts()] == ["0", "1", "2"]
+
+
+def test_effects_are_plotted_with_the_averages_of_their_groups():
+    level = pd.Series(
+        pd.Categorical.from_codes(np.where(X["c"] > 0.8, -1, ARM), ["$x", "y", "z"]), INDEX
+    )
+    forest = causal(X.assign(level=level), **DESIGN)
+    spread = forest.plot_effects(ax=Figure().subplots())
+    assert sum(bar.get_height() for bar in spread.containers[0]) == pytest.approx(len(W))
+    assert spread.lines[0].get_xdata()[0] == forest.average_treatment_effect().estimate
+
+    def intervals(by, axis):
+        ax = forest.plot_effects(by, Figure().subplots())
+        return np.array(ax.containers[0].lines[2][0].get_segments())[:, :, axis]
+
+    def expected(groups):
+        return np.array([forest.average_treatment_effect(subset=g).conf_int() for g in groups])
+
+    levels = [*(level == name for name in level.cat.categories), level.isna()]
+    assert intervals("level", 0) == pytest.approx(expected(levels))
+    fifths = expected(pd.qcut(X["a"], 5, labels=False) == k for k in range(5))
+    assert intervals("a", 1) == pytest.approx(fifths)
+    assert intervals(X["a"][::-1], 1) == pytest.approx(fifths)
+    assert len(intervals(np.where(W, Y > 1, 2 * (Y > 0.5)), 1)) == 1  # Two groups lack an arm.
+    with pytest.raises(grovr.InputError, match="level"):
+        forest.plot_effects("levle")
+
+
+def test_importance_by_column_adds_up_a_categorys_indicators():
+    forest = causal(X.assign(group=np.array(["x", "y", "z"])[ARM]))
+    each, whole = forest.variable_importance(), forest.variable_importance(by_column=True)
+    assert list(whole.index) == [*X, "group"]
+    assert whole["group"] == pytest.approx(each.filter(like="group=").sum())
+
+
+def test_a_forests_predictions_serve_as_y_hat():
+    found = fitted("regression_forest").predict(estimate_variance=True)
+    assert causal(y_hat=found[::-1]).y_hat.tolist() == found["predictions"].tolist()
+
+
+def test_a_forest_saved_in_format_1_predicts_as_it_did():
+    forest = grovr.load_forest(Path(__file__).with_name("format1.rds"))
+    new = pd.DataFrame({"area": ["b", "a", None], "age": [30.1, None, 55]})
+    then = [6.428333333333332, 3.704166666666668, 5.860879329004329]
+    assert forest.predict(new)["predictions"].tolist() == pytest.approx(then, rel=1e-12)
+    assert forest.index[-1] == "p59"
 
 
 def test_the_example_trials_load():

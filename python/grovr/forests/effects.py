@@ -7,12 +7,15 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from grovr.core.arrays import Floats, Ints, TableLike, VectorLike
+from grovr.core.arrays import Bools, Floats, Ints, TableLike, VectorLike
+from grovr.core.checks import check_choice
 from grovr.core.errors import GrovrWarning, InputError
 from grovr.core.estimate import Sample
+from grovr.data.encoding import Encoding
 from grovr.forests.averages import Average, influence_on_mean, influence_on_target, with_corrections
 from grovr.forests.base import VarianceForest
 from grovr.forests.coefficients import regressors
+from grovr.forests.effect_plots import plot_against, plot_spread
 from grovr.forests.linear import robust_fit
 from grovr.forests.newdata import TOO_LITTLE, labelled, require_finite
 from grovr.forests.options import checked
@@ -198,6 +201,33 @@ class EffectForest(ScoredForest):
             return average
         chances = np.c_[1 - w_hat, w_hat]
         return self._checked([average], rows, w, residuals, chances, target_sample)[0]
+
+    def plot_effects(self, by: str | VectorLike | None = None, ax: "Axes | None" = None) -> "Axes":
+        """The out-of-bag effects: their spread or, with `by`, against a covariate.
+
+        `by` is one of X's columns, or a value for each row. The intervals are those of the average
+        effect: in all rows, in each level, or in each fifth of a number.
+        """
+        average, effects = self.average_treatment_effect(), self._out_of_bag()
+        if by is None:
+            return plot_spread(effects, self.sample.weights, average, ax)
+        if isinstance(by, str):
+            check_choice("by", by, [column.name for column in self.encoding.columns])
+            column = next(column for column in self.encoding.columns if column.name == by)
+            encoded = self.field("X.orig")[:, [f.column == column for f in self.encoding.features]]
+        else:
+            table = (
+                self.rows()
+                .align(by, "by")
+                .to_frame(getattr(by, "name", None) or "the values given")
+            )
+            encoding = Encoding.fit(table)
+            column, encoded = encoding.columns[0], encoding.transform(table)
+
+        def average_of(rows: Bools) -> Average:
+            return self.average_treatment_effect(subset=rows)
+
+        return plot_against(effects, column, encoded, average_of, ax)
 
     def _check_special_average(self, arguments: dict[str, Any]) -> None:
         target, method = arguments["target_sample"], arguments["method"]

@@ -27,7 +27,7 @@ def encode_new(encoding: Encoding, newdata: TableLike) -> tuple[Floats, pd.Index
     if not len(matrix):
         raise InputError("The data to predict for have no rows.")
     index, categories = Rows.of(newdata).index, [c for c in encoding.columns if c.levels]
-    given = encoding.match(newdata) if categories else pd.DataFrame()
+    given = encoding.match(newdata) if categories else {}
     for column in categories:
         unseen = column.level_codes(given[column.name]) == UNSEEN
         if unseen.any():
