@@ -2,6 +2,7 @@
 
     python benchmarks/forests.py speed [DESIGN ...] [--hillstrom FILE]
     python benchmarks/forests.py kinds | memory | threads | scale | compiling
+    python benchmarks/forests.py identity [--cases N]
 
 Times are processor seconds on one thread, except in `threads`, which needs a quiet machine.
 """
@@ -21,6 +22,7 @@ import pandas as pd
 
 import grovr
 from grovr.forests import native
+from grovr.parity.engines import NATIVE_KINDS, from_both_engines
 from grovr_bridge import call
 
 ONE_THREAD = {"seed": 1, "num_threads": 1, "progress": False}
@@ -139,6 +141,19 @@ def kinds(_):
         show(kind=kind, identical=identical, grf=theirs, auto=ours, ratio=theirs / ours)
 
 
+def identity(given):
+    """Whole forests, predictions and splits, on random awkward cases. Every tenth is large."""
+    for number, kind in enumerate(NATIVE_KINDS, 1):
+        compared, different = 0, []
+        for seed in range(100_000 * number, 100_000 * number + given.cases):
+            large = seed % 10 == 0 and "survival" not in kind
+            pairs = from_both_engines(kind, seed, 6000 if large else 500).values()
+            compared += bool(pairs)
+            if not all(call("base::identical", *pair)[0] for pair in pairs):
+                different.append(seed)
+        show(kind=kind, compared=compared, both_refused=given.cases - compared, different=different)
+
+
 def memory(_):
     """Megabytes of a kept causal forest of 2,000 trees, with its training data, and compact."""
     for name in ("small", "survey"):
@@ -196,10 +211,13 @@ def compiling(_):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (speed, kinds, memory, threads, scale, compiling)}
+    parts = {
+        part.__name__: part for part in (speed, kinds, identity, memory, threads, scale, compiling)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("designs", nargs="*")
     parser.add_argument("--hillstrom", type=Path)
+    parser.add_argument("--cases", type=int, default=200)
     arguments = parser.parse_args()
     parts[arguments.part](arguments)

@@ -87,3 +87,9 @@ with_trees <- function(forest, parts) {
   fields <- unclass(forest)
   structure(c(fields[seq_len(at - 1)], trees, fields[-seq_len(at)]), class = class(forest))
 }
+
+# Every number in a nest of lists.
+numbers <- function(nest) {
+  flat <- rapply(nest, function(part) if (!is.character(part)) as.numeric(part), how = "list")
+  unlist(flat, use.names = FALSE)
+}

@@ -16,9 +16,9 @@ def forest_seconds(
     It has grf's default options, and grows on `rows` rows, by default all, with columns like X's.
     """
     rows, columns = rows or len(X), X.shape[1]
-    listed = sum(len(np.unique(column)) > BINNED_LEVELS for column in X[:2000].T)
-    tried = min(math.ceil(math.sqrt(columns) + 20), columns)
-    steps = num_trees * rows * math.log2(rows)
+    listed: int = sum(len(np.unique(column)) > BINNED_LEVELS for column in X[:2000].T)
+    tried: int = min(math.ceil(math.sqrt(columns) + 20), columns)
+    steps: float = num_trees * rows * math.log2(rows)
     if engine == "r":
         return 7e-9 * steps * (tried + 10)
     return 0.2e-9 * steps * (tried + listed / 2 + (16 if causal else 10))

@@ -75,4 +75,6 @@ def probability(
     **wanted: Unpack[Wanted],
 ) -> Grown:
     """grf's `probability_forest`. `y` numbers the classes from 0."""
-    return fit(*Sample(X, growing, weights, clusters).probability(1.0 * y, classes), **wanted)
+    return fit(
+        *Sample(X, growing, weights, clusters).probability(y.astype(float), classes), **wanted
+    )
