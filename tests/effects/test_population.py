@@ -114,6 +114,14 @@ def test_true_trials_are_not_refused_even_with_rare_levels_or_few_clusters():
             assert describe(cohort, quick())["balance"]
 
 
+def test_a_cluster_trial_that_happened_to_treat_small_clusters_is_not_refused():
+    cluster = np.repeat(np.arange(30), [6] * 6 + [35] * 24)
+    X = np.random.default_rng(0).normal(size=(len(cluster), 1))
+    assert describe(cohort_of(X, cluster < 6, 0.2, clusters=cluster), quick())["balance"]
+    with pytest.raises(grovr.InputError, match=r"averages 0\.800"):
+        describe(cohort_of(X, cluster < 6, 0.8, clusters=cluster), quick())
+
+
 def test_weighting_removes_the_standardised_difference_of_a_confounder():
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"age": rng.normal(50, 10, 2000)})

@@ -8,6 +8,7 @@ from scipy.special import chdtrc
 from grovr.core.arrays import Floats, Ints
 from grovr.core.errors import InputError
 from grovr.core.estimate import Estimate, Sample
+from grovr.core.leftover import varies_within
 from grovr.effects.cohort import Cohort
 
 # For the share in an arm, and again for all else: a true trial is refused once in 5,000.
@@ -20,11 +21,14 @@ def refuse_if_refuted(cohort: Cohort, declared: Floats) -> None:
     sample = Sample.of(len(cohort), cohort.sample.weights, cohort.clusters)
     shares, tested = sample.weights / sample.weights.sum(), range(len(cohort.arms))
     tested = tested if len(tested) > 2 else tested[1:]
+    # What was randomised: whole clusters, or else rows.
+    by_row = varies_within(cohort.treatment, sample.clusters)
+    drawn = np.arange(len(cohort)) if by_row else sample.clusters
     for arm in tested:
         chance, member = declared[:, arm], cohort.in_arm[:, arm]
-        excess, spread = shares * (member - chance), shares**2 * chance * (1 - chance)
+        excess, spread = shares * (member - chance), shares * np.sqrt(chance * (1 - chance))
         gap = sample.estimate_mean(member - chance)
-        gap = Estimate(gap.estimate, max(gap.std_err, np.sqrt(spread.sum())), gap.df)
+        gap = Estimate(gap.estimate, max(gap.std_err, np.sqrt(_variance(drawn, spread))), gap.df)
         if gap.p_value < LEVEL / len(tested):
             raise InputError(
                 f"The given propensity for arm {cohort.arms[arm]!r} averages "
@@ -32,10 +36,8 @@ def refuse_if_refuted(cohort: Cohort, declared: Floats) -> None:
                 f"{ADVICE} Give the chance among the study's rows and arms, or leave propensity= "
                 "out to have it estimated."
             )
-        found = {
-            name: chdtrc(len(squares), sum(squares))
-            for name, squares in _squares(cohort, chance, excess, spread, sample.clusters).items()
-        }
+        squares = _squares(cohort, chance, excess, spread, sample.clusters, drawn)
+        found = {name: chdtrc(len(each), sum(each)) for name, each in squares.items()}
         if found and min(found.values()) < LEVEL / len(tested) / len(found):
             raise InputError(
                 f"The share in arm {cohort.arms[arm]!r} departs from the given propensity with "
@@ -44,8 +46,17 @@ def refuse_if_refuted(cohort: Cohort, declared: Floats) -> None:
             )
 
 
+def _variance(units: Ints, parts: Floats) -> float:
+    return float((np.bincount(units, parts) ** 2).sum())
+
+
+def _variance_by_stratum(strata: Ints, units: Ints, parts: Floats) -> Floats:
+    cells, cell = np.unique(units * (strata.max() + 1) + strata, return_inverse=True)
+    return np.asarray(np.bincount(cells % (strata.max() + 1), np.bincount(cell, parts) ** 2))
+
+
 def _squares(
-    cohort: Cohort, chance: Floats, excess: Floats, spread: Floats, clusters: Ints
+    cohort: Cohort, chance: Floats, excess: Floats, spread: Floats, clusters: Ints, drawn: Ints
 ) -> dict[str, list[float]]:
     """Squared z statistics, by what they test. Each variance is at least the one declared."""
     found = defaultdict(list)
@@ -55,11 +66,10 @@ def _squares(
         if not np.nanmax(values, initial=-np.inf) > np.nanmin(values, initial=np.inf):
             continue
         x = np.nan_to_num(values - np.nanmean(values) if is_number else values)
-        variance = max((np.bincount(clusters, x * excess) ** 2).sum(), x**2 @ spread)
+        variance = max(_variance(clusters, x * excess), _variance(drawn, x * spread))
         found[name].append((x @ excess) ** 2 / variance)
     if (strata := cohort.strata) is not None:
-        cells, cell = np.unique(clusters * (strata.max() + 1) + strata, return_inverse=True)
-        seen = np.bincount(cells % (strata.max() + 1), np.bincount(cell, excess) ** 2)
-        variances = np.maximum(seen, np.bincount(strata, spread))
+        seen = _variance_by_stratum(strata, clusters, excess)
+        variances = np.maximum(seen, _variance_by_stratum(strata, drawn, spread))
         found["the strata"] = list(np.bincount(strata, excess) ** 2 / variances)
     return found
