@@ -8,6 +8,8 @@ from scipy import stats
 
 from fairness.scenario import deprivation_rule, population
 from grovr import InputError, audit_fairness
+from grovr.core.estimate import Sample, Statistic
+from grovr.fairness.intervals import t_interval
 from grovr.rules.allocation import top_share
 
 X, Gamma, groups = population()
@@ -223,3 +225,14 @@ def test_those_who_skip_two_questions_make_neither_a_proxy_for_the_other():
     audit = audit_fairness(rule, Gamma, groups.sex.mask(skipped), X=X)
     assert audit.proxies == []
     assert "does set apart those whose sex is missing" in " ".join(repr(audit).split())
+
+
+@pytest.mark.parametrize(("df", "shortened"), [(20, False), (500, True)])
+def test_skew_shortens_no_side_of_a_small_groups_interval(df, shortened):
+    influence = np.r_[0.9, np.full(9, -0.1)]
+    skewed, plain = (
+        t_interval(Sample.of(10), Statistic(0.0, influence, df, (1.0, third)), 0.95)
+        for third in (0.5, 0.0)
+    )
+    assert skewed.ci_high > plain.ci_high
+    assert (skewed.ci_low > plain.ci_low) == shortened
