@@ -175,6 +175,8 @@ def test_a_modifier_of_the_held_out_rows_alone_is_discovered_but_not_in_the_rule
     assert study.results["representation"]["discovery"]["y"]["certified"][0].startswith("atom_")
     outcome = study.results["outcomes"]["y"]
     assert outcome["modifiers"]["certified"] == [] and "atom" not in outcome["policy"]["rule"]
+    plain = study.rule("y", unrecommended=True)
+    assert plain.predict(people, embeddings=parts["embeddings"]).equals(plain.predict(people))
 
 
 def test_texts_are_published_on_request_and_a_failed_label_loses_nothing(
@@ -229,7 +231,9 @@ def test_each_of_several_arms_has_its_own_findings(trial, parts):
     arm = random.choice(["none", "cash", "advice"], len(people))
     y = (arm == "cash") * np.where(people["lit"], 3, -1) + random.normal(size=len(people))
     options = QUICK | {"control": "none", "propensity": "equal", "overall": {"y": 1}}
-    study = run_chain(people.assign(w=arm, y=y), key="site", **parts, **options)
+    people = people.assign(w=arm, y=y, sex=random.choice(["f", "m"], len(people)))
+    study = run_chain(people, key="site", protected=["sex"], **parts, **options)
+    assert study.outcomes["y"]["fairness"] and not study.failures
     found = study.results["representation"]["findings"]
     assert {(f["outcome"], f["arm"]) for f in found} == {("y", "cash"), ("overall", "cash")}
     actions = study.rule("overall").predict(people, embeddings=parts["embeddings"])

@@ -1,6 +1,7 @@
 """The words and maps of results["representation"]."""
 
 import math
+import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING
@@ -28,11 +29,15 @@ def findings(results: Json) -> list[Json]:
         | {
             "effect_on": labels.get(finding["outcome"], finding["outcome"])
             + (f", {finding['arm']}" if several else ""),
-            "title": labels.get(finding["name"], finding["name"]).removeprefix("score on "),
+            "title": _as_noun(labels.get(finding["name"], finding["name"])),
             "again": _again(finding.get("comes_back"), part.get("seeds", 0)),
         }
         for finding in found
     ]
+
+
+def _as_noun(title: str) -> str:
+    return re.sub('^mentions (?=")', "the mention of ", title.removeprefix("score on "))
 
 
 def _again(times: int | None, seeds: int) -> str | None:

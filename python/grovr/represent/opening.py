@@ -38,9 +38,11 @@ def load_rule(path: PathLike, *, unrecommended: bool = False) -> tree.PolicyTree
         tree.load_rule(path, unrecommended=unrecommended),
         Path(path).resolve().parent.parent,
     )
-    if not any(map(DERIVED.fullmatch, rule.variables)) or not (folder / RESULTS).is_file():
+    private = folder / PRIVATE
+    chained = any(map(DERIVED.fullmatch, rule.variables)) or os.path.exists(private / READING_FILE)
+    if not chained or not (folder / RESULTS).is_file():
         return rule
-    results, private = STUDY.read(folder / RESULTS), folder / PRIVATE
+    results = STUDY.read(folder / RESULTS)
     policies = [figures["policy"] or {} for _, figures in ruled(results).values()]
     saved = (policy.get(part) for policy in policies for part in ("tree", "recommended"))
     # Another study's atoms have the same names, and mean something else.

@@ -194,9 +194,7 @@ class ChainRule(PolicyTree):
     explain = _reading(PolicyTree.explain)
 
     @classmethod
-    def of(cls, rule: PolicyTree, reader: Reader) -> PolicyTree:
-        if not reader.lacking(rule.variables, []):
-            return rule
+    def of(cls, rule: PolicyTree, reader: Reader) -> "ChainRule":
         return cls(**{f.name: getattr(rule, f.name) for f in fields(PolicyTree)}, reader=reader)
 
     def given(self, **inputs: Any) -> "ChainRule":
@@ -205,7 +203,7 @@ class ChainRule(PolicyTree):
 
     def complete(self, X: Any) -> Any:
         """The table, with the atoms and words that the rule reads."""
-        if isinstance(X, list) and all(isinstance(text, str) for text in X):
+        if isinstance(X, list) and X and all(isinstance(text, str) for text in X):
             X = Texts(X)
         if isinstance(X, Observations):
             table = pd.DataFrame(index=X.ids)
@@ -235,6 +233,6 @@ class ChainStudy(Study):
 
     model: Model | None = None
 
-    def rule(self, outcome: str, *, unrecommended: bool = False) -> PolicyTree:
+    def rule(self, outcome: str, *, unrecommended: bool = False) -> ChainRule:
         rule = super().rule(outcome, unrecommended=unrecommended)
         return ChainRule.of(rule, Reader.of(self.results, self.private_files, self.model))

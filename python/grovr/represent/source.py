@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
 
 from grovr.core.checks import check_choice, check_number
 from grovr.core.errors import InputError, InputTypeError
@@ -167,15 +166,14 @@ class Source:
     def _train(self, pool: Embeddings, seed: int) -> AnyDictionary:
         """The paper's sizes, made smaller where the pool could not support them."""
         (rows, dimensions), atoms, k = pool.values.shape, self.atoms, self.k
-        dense = dimensions <= WIDEST and not issparse(pool.values)
-        if self.is_text and dense and atoms is None and k is None:
+        topical = self.is_text and dimensions <= WIDEST
+        if topical and atoms is None and k is None:
             return train_ladder(pool, seed=seed, device=self.device)
         if atoms is None:
             atoms = int(np.clip(min(rows // 4, 4 * dimensions), 2, 1024))
         if k is None:
             k = int(np.clip(min(atoms // 12, dimensions // 4), 1, 25))
-        whiten = not (self.is_text and dense)
-        return train_sae(pool, atoms=atoms, k=k, seed=seed, whiten=whiten, device=self.device)
+        return train_sae(pool, atoms=atoms, k=k, seed=seed, whiten=not topical, device=self.device)
 
     @property
     def model_name(self) -> str | None:

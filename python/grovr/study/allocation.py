@@ -131,7 +131,7 @@ def audit(design: Design, fit: Fit, policy: Policy | None, beside: list[Ints]) -
         policy.judged,
         design.protected,
         rule=policy.tree,
-        matrix=design.policy_covariates,
+        matrix=policy.problem.matrix,
         enrolled=design.cohort.sample.weights,
         current=today if design.current is None else design.current,
         propensities=fit.propensities,
