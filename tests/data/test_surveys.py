@@ -241,3 +241,10 @@ def test_a_table_that_a_sheet_would_cut_short_is_refused(table, tmp_path):
     with pytest.raises(LimitError, match=r"Write a \.csv"):
         write_table(pd.DataFrame(table), tmp_path / "a.xlsx")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_long_file_with_ids_is_seen_to_be_pasted_under_itself(read):
+    rows = "".join(f"P{i},{i % 7}\n" for i in range(12_000))
+    assert len(read("id,x\n" + rows)) == 12_000
+    with pytest.raises(InputError, match="Every row is there twice: row 12002 repeats row 2"):
+        read("id,x\n" + rows * 2)

@@ -8,10 +8,22 @@ from grovr.data.notes import reading_of
 
 # Few columns of few values repeat by chance, but twenty patterns do not all come in pairs.
 FEWEST_PATTERNS, NEARLY_ALL = 20, 0.95
+SAMPLED = 100
+
+
+def _has_ids(frame: pd.DataFrame) -> bool:
+    """Whether a sample shows that the first column is text that seldom repeats. It is quick."""
+    if len(frame) < 10_000 or frame.columns[:1].isin([""]).all() or frame.dtypes.iloc[0] != "str":
+        return False
+    first = frame.iloc[:, 0]
+    sample = first.iloc[:: len(first) // SAMPLED]
+    return bool((first[first.isin(sample)].value_counts() == 1).sum() > SAMPLED / 2)
 
 
 def duplication(frame: pd.DataFrame) -> str | None:
     """A sentence, if nearly every distinct row is there twice, three times or so on."""
+    if _has_ids(frame):
+        return None
     patterns = np.zeros(len(frame), np.int64)
     for name, column in frame.items():
         if name == "":  # Row names differ even so.

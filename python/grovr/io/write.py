@@ -134,9 +134,10 @@ def _cells(column: pa.Array, marks: str, *, alone: bool) -> pa.Array:
         runs = pc.and_not(*(pc.match_substring_regex(text, p) for p in (FORMULA, SIGNED_NUMBER)))
         text = pc.if_else(runs, pc.utf8_replace_slice(text, 0, 0, "'"), text)
     # A spreadsheet may split on another separator than ours, so cells with any are quoted.
-    if any(mark in stored for mark in f"\t;{marks}".encode()):
-        text = pc.replace_substring(text, '"', '""')
-        text = pc.replace_substring_regex(text, f"(?s)^.*[\t;{marks}].*$", r'"\0"')
+    if not alone and not any(mark in stored for mark in f"\t;{marks}".encode()):
+        return text
+    text = pc.replace_substring(text, '"', '""')
+    text = pc.replace_substring_regex(text, f"(?s)^.*[\t;{marks}].*$", r'"\0"')
     if alone:  # An empty line would be taken for no row.
         text = text.fill_null('""')
     *layout, content = text.buffers()
@@ -149,4 +150,7 @@ def _lines(columns: list[pa.Array], separator: str) -> bytes:
     cells = [_cells(column, marks, alone=len(columns) == 1) for column in columns]
     options = csv.WriteOptions(include_header=False, delimiter=separator, quoting_style="none")
     csv.write_csv(pa.table(cells, [""] * len(cells)), sink, options)
-    return sink.getvalue().translate(bytes.maketrans(STAND_INS, marks.encode()))
+    lines = sink.getvalue()
+    if any(stand_in in lines for stand_in in STAND_INS):
+        return lines.translate(bytes.maketrans(STAND_INS, marks.encode()))
+    return lines
