@@ -13,6 +13,7 @@ from grovr.rules.nodes import assign, splits_of
 
 TREES = 30
 CLIP = 4  # Standard deviations.
+KEPT = 0.7  # Of an interaction that was searched for, since the search flatters it.
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ def smooth_effects(
         return smooth
     # Greedy trees miss a pure interaction. The exact search finds one in what they leave.
     searcher = Searcher(codes, np.zeros((len(codes), 2)), weights, threads=1)
-    strong = 6 * math.log(15 * codes.shape[1])  # A squared z-score that noise seldom reaches.
+    strong = 4 * math.log(15 * codes.shape[1])  # A squared z-score that noise seldom reaches.
     for target, fitted in zip(clipped.T, smooth.fitted.T, strict=True):
         left = target - fitted
         rewards = np.column_stack([np.zeros(len(left)), left])
@@ -52,7 +53,7 @@ def smooth_effects(
         side -= np.average(side, weights=weights)
         terms = weights * side * left
         if terms.sum() ** 2 > strong * (terms**2).sum():
-            fitted += side * terms.sum() / (weights * side**2).sum()
+            fitted += KEPT * side * terms.sum() / (weights * side**2).sum()
             smooth.importance[[split.feature for split in splits_of(root)]] = np.inf
     return smooth
 
