@@ -184,7 +184,7 @@ def scale(_):
     """A causal forest on 25 columns that keeps no trees. Ranking the columns is timed apart."""
     import resource
 
-    for rows, trees in ((1000, 2), (100_000, 200), (1_000_000, 20)):
+    for rows, trees in ((1000, 2), (100_000, 400), (1_000_000, 60)):
         X, Y, W = continuous(rows, 25).values()
         ranking, ranked = timed(native.Ranked.of, X)
         growing = native.Growing(seed=1, num_trees=trees, threads=1)

@@ -1,7 +1,7 @@
 """Growing a forest on threads, or on an executor's workers, and predicting as its trees arrive."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from copy import copy
 from dataclasses import dataclass, replace
@@ -49,13 +49,15 @@ def fit(
     if new is not None:
         ranks = ranks_among(covariates.levels, new)
         tallies.append(Tally.of(ranks, len(leaves.sources), out_of_bag=False))
+
+    def digest(batch: Batch) -> tuple[Ints, Packed | None]:
+        packed = batch.packed(leaves.sources) if keep or variance else None
+        return batch.split_counts(4, sampling.columns), packed
+
     counts, kept = np.zeros((4, sampling.columns), np.int64), []
-    for batch in grow(problem, leaves, tallies):
-        if growing.on_trees:
-            growing.on_trees(len(batch))
-        counts += batch.split_counts(*counts.shape)
-        if keep or variance:
-            kept.append(batch.packed(leaves.sources))
+    for splits, packed in grow(problem, leaves, tallies, digest):
+        counts += splits
+        kept += [packed] if packed else []
     grown = Grown(leaves.estimates(tallies[0].totals), importance(counts), tallies[0])
     if new is not None:
         grown.new = leaves.estimates(tallies[1].totals)
@@ -69,8 +71,10 @@ def fit(
     return grown
 
 
-def grow(problem: Problem, leaves: Leaves, tallies: list[Tally]) -> Iterator[Batch]:
-    """The trees in order. One round's are added to the tallies while the next round's grow."""
+def grow[T](
+    problem: Problem, leaves: Leaves, tallies: list[Tally], digest: Callable[[Batch], T]
+) -> Iterator[T]:
+    """Each batch's digest, in order. One round is digested and tallied while the next one grows."""
     growing, rows = problem.sampling.growing, problem.sampling.rows
     work = rows * growing.trees
     with (
@@ -89,9 +93,14 @@ def grow(problem: Problem, leaves: Leaves, tallies: list[Tally]) -> Iterator[Bat
             # Small tasks at the end of a round keep every thread busy until it is over.
             parts = 1 if workers.count == 1 else 2 * workers.count
             adding = [task for tally in tallies for task in tally.tasks(batches, parts)]
-            batches = cast(list[Batch], run(workers, tasks + adding)[: len(tasks)])
-            advance("trees", by=sum(map(len, batches)))
-            yield from batches
+            digesting: list[Task] = [partial(digest, batch) for batch in batches]
+            done = run(workers, tasks + adding + digesting)
+            batches = cast(list[Batch], done[: len(tasks)])
+            if trees := sum(map(len, batches)):
+                advance("trees", by=trees)
+                if growing.on_trees:
+                    growing.on_trees(trees)
+            yield from cast(list[T], done[len(tasks + adding) :])
 
 
 def _batch_size(problem: Problem, trees: int, threads: int) -> int:

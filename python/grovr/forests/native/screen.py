@@ -109,10 +109,14 @@ def _raised(
     """`best`, raised to the bounds of the cuts with these left sums, where they may be allowed."""
     lacking = (halves - limits[_LEAST_HALVES] | ints(limits[_MOST_HALVES]) - halves) & _SIGNS
     lacking = lacking | (size - limits[_LEAST_SIZE] | ints(limits[_MOST_SIZE]) - size) >> 31
-    left = as_singles(magnitude(label) + limits[_SLACK])
-    bound = left * left / (as_singles(weight) * as_singles(ints(limits[_TOTAL]) - weight))
-    bound = where(lacking == 0, bound, singles(0))
+    bound = where(lacking == 0, _bound(limits, label, weight), singles(0))
     return where(bound > best, bound, best)
+
+
+@step
+def _bound(limits: Pointer, label: Vector, weight: Vector) -> Vector:
+    left = as_singles(magnitude(label) + limits[_SLACK])
+    return left * left / (as_singles(weight) * as_singles(ints(limits[_TOTAL]) - weight))
 
 
 @routine
@@ -124,6 +128,8 @@ def _screen(work: Record, source: Pointer, count: int, binned: bool, tied: bool)
     marks, places, keys = work.marks, work.staged_places, work.staged_keys
     if binned:
         marks, places, keys = source, work.bin_places, work.bin_keys
+    # Under the plain rule, and without ties, a cut's position says whether it is allowed.
+    simple, fewest = work.rule != BALANCED_RULE and not (binned or tied), limits[_LEAST_SIZE]
     for start in range(0, count - 1, STAGED):
         cuts = min(STAGED, count - 1 - start)
         if not binned:
@@ -135,6 +141,14 @@ def _screen(work: Record, source: Pointer, count: int, binned: bool, tied: bool)
                 for k in range(4):
                     store(places, 8 * (i + k), (entries[k] & work.id_mask) << 2)
                     store(keys, 8 * (i + k), entries[k] >> work.id_bits)
+        if simple:
+            for i in range(cuts):
+                a, b, _, _ = transposed(marks, ahead(places, 8 * i))
+                label, weight = label + a, weight + b
+                if fewest <= start + i + 1 <= count - fewest:
+                    bound = _bound(limits, label, weight)
+                    best = where(bound > best, bound, best)
+            continue
         for i in range(0, 8 * cuts, 8):
             a, b, c, d = transposed(marks, ahead(places, i))
             label, weight, size, halves = label + a, weight + b, size + c, halves + d
