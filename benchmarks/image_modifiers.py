@@ -113,7 +113,7 @@ def score(selected, truth):
     return found / max(len(selected), 1), found / len(truth), found / len({*selected, *truth})
 
 
-def run_grid(codes, modifiers, truth, seeds):
+def run_grid(codes, modifiers, truth, seeds, rivals):
     # If NEXIS errs on the learned atoms and not on these, the fault is not the test's.
     exact, records = codes.tolil(), []
     exact[:, truth] = modifiers
@@ -123,11 +123,13 @@ def run_grid(codes, modifiers, truth, seeds):
             rows, Y, W = draw_trial(modifiers, n, eta, np.random.default_rng([seed, n, eta]))
             with warnings.catch_warnings(action="ignore", category=grovr.GrovrWarning):
                 ours = grovr.nexis(codes[rows], Y, W)
+                records.append((NEXIS, n, eta, *score(ours.certified, truth)))
+                if not rivals:
+                    continue
                 papers = grovr.nexis(codes[rows], Y, W, test="linear", rho=0.5)
                 gated = grovr.nexis(codes[rows], Y, W, rho=0.5)
                 oracle = grovr.nexis(exact[rows], Y, W)
             selections = {
-                NEXIS: ours.certified,
                 "NEXIS, ρ = 0.5": gated.certified,
                 "NEXIS as in the paper: linear test, ρ = 0.5": papers.certified,
                 ORACLE: oracle.certified,
@@ -148,7 +150,7 @@ def print_table(means):
     for method in means.index.unique("method"):
         own = means.loc[method]
         largest = own.loc[[(SIZES[-1], 2), (SIZES[-1], 5)], "precision"]
-        figures = " | ".join(f"{value:.2f}" for value in [*own.loc[cells].mean(), *largest])
+        figures = " | ".join(f"{value:.3f}" for value in [*own.loc[cells].mean(), *largest])
         print(f"| {method} | {figures} |")
 
 
@@ -182,6 +184,7 @@ def main():
     parser.add_argument("--k", type=int, default=8)
     parser.add_argument("--seed", type=int, default=1, help="for the collages and the dictionary")
     parser.add_argument("--trials", type=int, default=50, help="in each cell of the grid")
+    parser.add_argument("--rivals", action=argparse.BooleanOptionalAction, default=True)
     parser.add_argument("--figure", help="a file to draw the curves in")
     options = parser.parse_args()
     if bool(options.embeddings) != bool(options.attributes):
@@ -206,7 +209,7 @@ def main():
         truth.append(atom)
         print(f"{name}: in {attributes[name].mean():.1%} of images; atom {atom} has F1 {f1:.2f}")
     print()
-    means = run_grid(codes, attributes[names].to_numpy(), truth, options.trials)
+    means = run_grid(codes, attributes[names].to_numpy(), truth, options.trials, options.rivals)
     print_table(means)
     if options.figure:
         draw_curves(means, options.figure)

@@ -71,7 +71,7 @@ def embed(batch_size: int, read: Read, emit: Emit, **given: Any) -> None:
     if emit.out and table_format(emit.out) == ".parquet" and not emit.as_json:
         click.echo(f"Wrote {write_parquet(batches, emit.out):,} rows to {emit.out}", err=True)
     else:
-        emit(pd.concat(batches))
+        emit(pd.concat(batches), private=True)
 
 
 @represent.command()
@@ -90,7 +90,7 @@ def indices(read: Read, emit: Emit, **given: Any) -> None:
     from grovr.commands.represent import join_rows, open_tiles
     from grovr.represent.spectral import spectral_indices
 
-    emit(join_rows(spectral_indices(open_tiles(given)), given, read))
+    emit(join_rows(spectral_indices(open_tiles(given)), given, read), private=True)
 
 
 @represent.command()
@@ -158,7 +158,7 @@ def encode(
     note, table = encode_file(dictionary, embeddings, sparse, given, read)
     click.echo(note, err=True)
     if table is not None:
-        Emit(out, as_json)(table)
+        Emit(out, as_json)(table, private=True)
 
 
 @represent.command()

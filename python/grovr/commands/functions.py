@@ -3,14 +3,16 @@
 import runpy
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from grovr.core.errors import InputError
 from grovr.core.files import Json
-from grovr.represent.embedding import Model
+
+if TYPE_CHECKING:
+    from grovr.represent.embedding import Model
 
 
-def open_model(given: Json) -> Model | None:
+def open_model(given: Json) -> "Model | None":
     if given["model"] and given["function"]:
         raise InputError("Give either --model or --function.")
     model: Model | None = open_function(given["function"]) if given["function"] else given["model"]

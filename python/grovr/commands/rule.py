@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 import pandas as pd
@@ -17,11 +17,14 @@ from grovr.core.levels import level_name
 from grovr.core.options import columns_in
 from grovr.data.arms import ByArm
 from grovr.data.read import RawTable, Reading, one_record, open_table
+from grovr.represent.names import DERIVED
 from grovr.represent.opening import load_rule
-from grovr.represent.scoring import DERIVED, ChainRule
 from grovr.rules.apply import Assignment
 from grovr.rules.explain import Explanation
 from grovr.rules.tree import PolicyTree
+
+if TYPE_CHECKING:
+    from grovr.represent.scoring import ChainRule
 
 
 def open_rule(rule: str, out: str | None = None, *, unrecommended: bool = False) -> PolicyTree:
@@ -37,12 +40,16 @@ def open_rule(rule: str, out: str | None = None, *, unrecommended: bool = False)
     return load_rule(rule, unrecommended=unrecommended)
 
 
+def _of_chain(rule: PolicyTree) -> "TypeGuard[ChainRule]":
+    return hasattr(rule, "reader")  # Importing the class would slow every other rule down.
+
+
 def with_observations(rule: PolicyTree, options: Json) -> PolicyTree:
     """The rule with the new rows' pictures or embeddings, whose options leave `options`."""
     given = {n: options.pop(n) for n in ("images", "embeddings", "key", "model", "function")}
     if not any(given.values()):
         return rule
-    if not isinstance(rule, ChainRule):
+    if not _of_chain(rule):
         if not any(map(DERIVED.fullmatch, rule.variables)):
             return rule  # A chain's rule may turn out to need no observations.
         raise InputError("To read observations, a rule must lie in its own study's folder.")
@@ -52,16 +59,14 @@ def with_observations(rule: PolicyTree, options: Json) -> PolicyTree:
 
 def _needs(rule: PolicyTree, names: Iterable[str] = ()) -> list[str]:
     """The rule's columns that a table with these `names` must hold."""
-    derived = (
-        rule.reader.lacking(rule.variables, list(names)) if isinstance(rule, ChainRule) else []
-    )
+    derived = rule.reader.lacking(rule.variables, list(names)) if _of_chain(rule) else []
     return [name for name in rule.variables if name not in derived]
 
 
 def rule_columns(rule: PolicyTree, table: RawTable) -> pd.DataFrame:
     """The columns of a file that a rule reads, typed as the rule needs and named as it does."""
     typed = table.typed_for(rule.encoding, only=set(_needs(rule, table.names)))
-    if not isinstance(rule, ChainRule):
+    if not _of_chain(rule):
         return typed
     raw = [found for name in rule.reader.raw_columns for found in matches(table.names, name)]
     # New people may well give the same answers.

@@ -31,17 +31,9 @@ from grovr.represent.embedding import Model
 from grovr.represent.exhibits import drawing
 from grovr.represent.labels import Labeller, Namer
 from grovr.represent.ladder import Ladder, load_dictionary
+from grovr.represent.names import DICTIONARY_FILE, EMBEDDER_FILE, LENGTH, READING_FILE
 from grovr.represent.observations import Observations, Texts
-from grovr.represent.scoring import (
-    DICTIONARY_FILE,
-    EMBEDDER_FILE,
-    LENGTH,
-    READING,
-    READING_FILE,
-    ChainStudy,
-    text_lengths,
-    texts_in,
-)
+from grovr.represent.scoring import READING, ChainStudy, text_lengths, texts_in
 from grovr.represent.sites import Sites, positions
 from grovr.represent.source import Source, Steps
 from grovr.represent.vectors import read_embeddings

@@ -65,7 +65,7 @@ def codes_frame(codes: Any, atoms: Atoms, *, ids: pd.Index | None = None) -> pd.
 def save_codes(codes: Any, atoms: Atoms, path: PathLike, *, ids: pd.Index | None = None) -> None:
     """Write the chosen atoms in SciPy's sparse .npz layout, with `names` and `ids` beside them."""
     numbers = atom_numbers(atoms, codes.shape[1])
-    with write_atomically(path) as partial:
+    with write_atomically(path, private=True) as partial:
         partial.write_bytes(sparse_file(codes[:, numbers], list(map(atom_name, numbers)), ids))
 
 

@@ -117,7 +117,7 @@ def write_parquet(batches: Iterator[pd.DataFrame], path: PathLike) -> int:
     tables = (pyarrow.table(with_index(group)) for group in groups)
     first, rows = next(tables), 0
     with (
-        write_atomically(path) as partial,
+        write_atomically(path, private=True) as partial,
         pyarrow.parquet.ParquetWriter(
             partial, first.schema.remove_metadata(), use_dictionary=False
         ) as writer,

@@ -98,7 +98,7 @@ class Exhibit(Result):
         return "\n".join(lines).encode()
 
     def save(self, path: PathLike) -> None:
-        with write_atomically(path) as partial:
+        with write_atomically(path, private=True) as partial:
             partial.write_bytes(self.to_bytes())
 
     def _repr_html_(self) -> str:

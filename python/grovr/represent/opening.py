@@ -1,30 +1,27 @@
-"""Opening a study or a rule, with what a chain's needs to score raw observations."""
+"""Opening a study or a rule. Only a chain's loads what it takes to score raw observations."""
 
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from grovr.core.files import PathLike
-from grovr.represent.scoring import (
-    DERIVED,
-    DICTIONARY_FILE,
-    EMBEDDER_FILE,
-    READING_FILE,
-    ChainRule,
-    ChainStudy,
-    Reader,
-)
+from grovr.represent.names import DERIVED, READING_FILE
 from grovr.rules import tree
-from grovr.study import study
-from grovr.study.folder import PRIVATE, RESULTS, STUDY
-from grovr.study.results import ruled
+from grovr.study.folder import PRIVATE, RESULTS
+
+if TYPE_CHECKING:
+    from grovr.study.study import Study
 
 
-def load_study(folder: PathLike) -> study.Study:
+def load_study(folder: PathLike) -> "Study":
     """Open a saved study. Nothing in the folder is run, and R is not needed."""
-    saved = study.load_study(folder)
-    if saved.results.get("representation"):
-        return ChainStudy(saved.results, saved.private_files)
-    return saved
+    from grovr.study import study
+
+    if not (saved := study.load_study(folder)).results.get("representation"):
+        return saved
+    from grovr.represent.scoring import ChainStudy
+
+    return ChainStudy(saved.results, saved.private_files)
 
 
 def load_rule(path: PathLike, *, unrecommended: bool = False) -> tree.PolicyTree:
@@ -34,23 +31,11 @@ def load_rule(path: PathLike, *, unrecommended: bool = False) -> tree.PolicyTree
     With `unrecommended` it gives the best tree that the study found, whatever its verdict.
     A chain's rule, while it lies in its study's folder, scores raw texts or images.
     """
-    rule, folder = (
-        tree.load_rule(path, unrecommended=unrecommended),
-        Path(path).resolve().parent.parent,
-    )
-    private = folder / PRIVATE
-    chained = any(map(DERIVED.fullmatch, rule.variables)) or os.path.exists(private / READING_FILE)
+    rule = tree.load_rule(path, unrecommended=unrecommended)
+    folder, derived = Path(path).resolve().parent.parent, map(DERIVED.fullmatch, rule.variables)
+    chained = any(derived) or os.path.exists(folder / PRIVATE / READING_FILE)
     if not chained or not (folder / RESULTS).is_file():
         return rule
-    results = STUDY.read(folder / RESULTS)
-    policies = [figures["policy"] or {} for _, figures in ruled(results).values()]
-    saved = (policy.get(part) for policy in policies for part in ("tree", "recommended"))
-    # Another study's atoms have the same names, and mean something else.
-    roots = [tree.PolicyTree.from_dict(own).to_dict()["root"] for own in saved if own]
-    if not results.get("representation") or rule.to_dict()["root"] not in roots:
-        return rule
-    names = (DICTIONARY_FILE, EMBEDDER_FILE, READING_FILE)
-    files = {
-        name: (private / name).read_bytes() for name in names if os.access(private / name, os.R_OK)
-    }
-    return ChainRule.of(rule, Reader.of(results, files))
+    from grovr.represent.scoring import rule_in
+
+    return rule_in(folder, rule)

@@ -1,11 +1,12 @@
 """A chain's study and rules, which work out their own atoms and words from raw observations."""
 
 import json
-import re
+import os
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import wraps
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,20 +21,27 @@ from grovr.data.inputs import as_frame
 from grovr.represent.codes import codes_frame
 from grovr.represent.embedding import Model, embed
 from grovr.represent.ladder import dictionary_from
+from grovr.represent.names import (
+    DERIVED,
+    DICTIONARY_FILE,
+    EMBEDDER_FILE,
+    LENGTH,
+    READING_FILE,
+    WORD,
+)
 from grovr.represent.observations import Images, Observations, Texts
 from grovr.represent.sites import Sites
 from grovr.represent.spectral import spectral_indices
-from grovr.represent.terms import PREFIX, count_terms, term_of, terms_of, words_of
+from grovr.represent.terms import count_terms, term_of, terms_of, words_of
 from grovr.represent.tiles import Tiles
 from grovr.represent.vectors import read_embeddings
 from grovr.represent.words import TextEmbedder
 from grovr.rules.tree import PolicyTree
+from grovr.study.folder import PRIVATE, RESULTS, STUDY
+from grovr.study.results import ruled
 from grovr.study.study import Study
 
 READING = Format("way of reading observations", 1)
-DICTIONARY_FILE, EMBEDDER_FILE, READING_FILE = "dictionary.npz", "embedder.npz", "reading.json"
-LENGTH = "text_length"
-DERIVED = re.compile(rf"atom_\d+|{PREFIX}.+|{LENGTH}|(ndvi|ndwi|mndwi|ndbi|evi|bsi)_(mean|sd)")
 FEWEST_COMPARED = 30
 
 
@@ -104,7 +112,7 @@ class Reader:
         if atoms := [name for name in names if name.startswith("atom_")]:
             found |= self._atoms(sites, given, atoms)
         if isinstance(given, Texts):
-            terms = [name for name in names if name.startswith(PREFIX)]
+            terms = [name for name in names if name.startswith(WORD)]
             present = count_terms(map(terms_of, given.read()), list(map(term_of, terms)))
             found |= zip(terms, present.toarray().T, strict=True)
             found |= {LENGTH: text_lengths(given)} if LENGTH in names else {}
@@ -236,3 +244,17 @@ class ChainStudy(Study):
     def rule(self, outcome: str, *, unrecommended: bool = False) -> ChainRule:
         rule = super().rule(outcome, unrecommended=unrecommended)
         return ChainRule.of(rule, Reader.of(self.results, self.private_files, self.model))
+
+
+def rule_in(folder: Path, rule: PolicyTree) -> PolicyTree:
+    """The rule with its chain's reader, if it is a rule of the chain in this folder."""
+    results, private = STUDY.read(folder / RESULTS), folder / PRIVATE
+    policies = [figures["policy"] or {} for _, figures in ruled(results).values()]
+    saved = (policy.get(part) for policy in policies for part in ("tree", "recommended"))
+    # Another study's atoms have the same names, and mean something else.
+    roots = [PolicyTree.from_dict(own).to_dict()["root"] for own in saved if own]
+    if not results.get("representation") or rule.to_dict()["root"] not in roots:
+        return rule
+    names = (DICTIONARY_FILE, EMBEDDER_FILE, READING_FILE)
+    files = {n: (private / n).read_bytes() for n in names if os.access(private / n, os.R_OK)}
+    return ChainRule.of(rule, Reader.of(results, files))

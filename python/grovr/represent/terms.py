@@ -11,8 +11,8 @@ import numpy as np
 from scipy import sparse
 
 from grovr.core.limits import FEWEST_PUBLISHED
+from grovr.represent.names import WORD
 
-PREFIX = "word_"
 MOST_TERMS, NAMING_WORDS, SETS_APART = 5000, 8, 4.0
 # English words that say nothing of a subject. In other languages their low weight has to do.
 _FILLERS = """
@@ -76,11 +76,11 @@ def common_terms(texts: Sequence[str]) -> tuple[list[str], sparse.csr_array]:
 
 
 def column_of(term: str) -> str:
-    return PREFIX + term.replace(" ", "_")
+    return WORD + term.replace(" ", "_")
 
 
 def term_of(column: str) -> str:
-    return column.removeprefix(PREFIX).replace("_", " ")
+    return column.removeprefix(WORD).replace("_", " ")
 
 
 def naming_words(

@@ -68,7 +68,7 @@ class TextEmbedder:
         return buffer.getvalue()
 
     def save(self, path: PathLike) -> None:
-        with write_atomically(path) as file:
+        with write_atomically(path, private=True) as file:
             file.write_bytes(self.to_bytes())
 
     @classmethod
