@@ -67,9 +67,9 @@ def test_intervals_are_sidak_t_intervals_and_the_change_is_paired():
     own, base = groups.ethnicity == "C", groups.ethnicity == "A"
     oracle = stats.ttest_1samp(effect[own], 0).confidence_interval(0.95 ** (1 / 3))
     low, high = table.loc["benefit", ["ci_low", "ci_high"]]
-    # The scores' slight skew moves both limits one way.
+    # The scores' slight skew moves one limit outwards, and leaves the other.
     assert (low, high) == pytest.approx(tuple(oracle), abs=0.001)
-    assert high - low == pytest.approx(oracle.high - oracle.low, rel=1e-4)
+    assert min(oracle.low - low, high - oracle.high) == pytest.approx(0, abs=1e-12)
     change = treats * effect
     paired = np.hypot(stats.sem(change[own]), stats.sem(change[base]))
     assert table.std_err["gap_change"] == pytest.approx(paired)
@@ -227,12 +227,11 @@ def test_those_who_skip_two_questions_make_neither_a_proxy_for_the_other():
     assert "does set apart those whose sex is missing" in " ".join(repr(audit).split())
 
 
-@pytest.mark.parametrize(("df", "shortened"), [(20, False), (500, True)])
-def test_skew_shortens_no_side_of_a_small_groups_interval(df, shortened):
+def test_skew_shortens_no_side_of_a_groups_interval():
     influence = np.r_[0.9, np.full(9, -0.1)]
     skewed, plain = (
-        t_interval(Sample.of(10), Statistic(0.0, influence, df, (1.0, third)), 0.95)
+        t_interval(Sample.of(10), Statistic(0.0, influence, 200, (1.0, third)), 0.95)
         for third in (0.5, 0.0)
     )
     assert skewed.ci_high > plain.ci_high
-    assert (skewed.ci_low > plain.ci_low) == shortened
+    assert skewed.ci_low == plain.ci_low

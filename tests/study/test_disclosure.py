@@ -178,6 +178,8 @@ def test_no_subtraction_across_the_tables_leaves_under_ten_peoples_scores(folder
     figures = results["outcomes"]["y"]
     sums, exact = published_sums(grovr.load_study(folder), figures)
     assert exact.sum() >= 12 and smallest_recoverable(sums[exact]) >= 10
+    side = figures["modifiers"]["modifiers"][-1]["inside"]
+    assert not exact[-1] and side["ci_low"] < 3 < side["ci_high"] and side["n"] % 10 == 0
     # Had the bands of age been whole, the leaves less they would have been the four who are 39½.
     assert smallest_recoverable(sums) == 4
     young = figures["subgroups"]["age"]["groups"]["under 40"]

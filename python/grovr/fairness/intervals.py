@@ -8,9 +8,6 @@ import numpy as np
 from grovr.core.arrays import Floats
 from grovr.core.estimate import Estimate, Sample, Statistic
 
-# With fewer degrees of freedom, skew may lengthen one side of an interval, but shortens neither.
-FEWEST_TO_TRUST_SKEW = 50
-
 
 @dataclass(frozen=True)
 class Interval:
@@ -35,9 +32,8 @@ def t_interval(sample: Sample, statistic: Statistic, level: float, added: float 
     estimate = sample.estimate(statistic)
     if added:
         estimate = replace(estimate, std_err=math.sqrt(estimate.std_err**2 + added))
-    if estimate.df < FEWEST_TO_TRUST_SKEW:
-        estimate = replace(estimate, floor=1.0)
-    figures = estimate.to_dict(level)
+    # A group's skew is largely noise, so it may lengthen one side but shortens neither.
+    figures = replace(estimate, floor=1.0).to_dict(level)
     return Interval(*(figures[name] for name in ("estimate", "std_err", "ci_low", "ci_high")))
 
 

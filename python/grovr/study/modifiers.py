@@ -11,8 +11,10 @@ from grovr.core.arrays import Ints
 from grovr.core.errors import GrovrWarning, InputError
 from grovr.core.files import Json
 from grovr.core.scores import Scores
+from grovr.data.notes import with_notes
 from grovr.policy.judging.folds import training_sets
 from grovr.study.design import Design
+from grovr.study.disclosure import with_rounded_sides
 from grovr.study.offered import Offered
 
 if TYPE_CHECKING:
@@ -70,7 +72,7 @@ class Selector:
         return self._figures(self._search(rows, self.design.offered), rows)
 
     def _figures(self, searches: list["NexisResult | None"], rows: Ints) -> list[Json | None]:
-        figures = [search.to_dict() if search else None for search in searches]
+        figures = [with_rounded_sides(search.to_dict()) if search else None for search in searches]
         if self.design.offered is None or not any(s and s.modifiers for s in searches):
             return figures
         with warnings.catch_warnings(action="ignore", category=GrovrWarning):
@@ -87,7 +89,8 @@ class Selector:
 
         design, scores = self.design, self.scores.take(rows)
         survey = design.inputs[list(design.spec.policy_covariates)].iloc[rows]
-        candidates: list[Any] = [survey.dropna(axis=1, how="all")]
+        # Their codes were judged on all rows, and a fold could look otherwise.
+        candidates: list[Any] = [with_notes(survey.dropna(axis=1, how="all"), numeric=list(survey))]
         options: Json = {"alpha": design.spec.alpha / (len(scores.arms) - 1)}
         if offered is not None:
             sites, options = offered.of_row[rows], options | offered.search
