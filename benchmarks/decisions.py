@@ -395,7 +395,7 @@ def timed(rows, columns=15, arms=2, signal=1, *, max_gap=None, figures=False, **
 def speed(_):
     timed(500, 5, figures=True)  # Loads the compiled code.
     table("Rows × columns", "Arms", "Verdict", "Its figures", "Budget frontier", "Gap frontier")
-    for rows, columns, arms in ((5000, 15, 2), (5000, 15, 3), (5000, 15, 10), (42_000, 12, 2)):
+    for rows, columns, arms in ((5000, 15, 2), (5000, 15, 3), (42_000, 12, 2)):
         seconds = timed(rows, columns, arms, figures=True)
         line(f"{rows:,} × {columns}", arms, *(f"{s:.2f}" for s in seconds))
     table("Verdict, 15 columns", "2,000 rows", "20,000", "200,000", "Last ratio")

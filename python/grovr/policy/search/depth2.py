@@ -80,7 +80,8 @@ class Depth2:
             self.ceiling, floor = floor - 1, max(known.value + 1, floor - drop)
             self.floors = np.full(len(roots), floor - self.base)
             workers.share(self._search, self._live(roots[:leaders]))
-            drop = drop * 5 // 4 + 1
+            # Under caps the bound can be far off, and every pass visits every root.
+            drop = drop * 2 if len(self.task.caps) else drop * 5 // 4 + 1
         if floor <= self.ceiling:
             workers.share(self._search, self._live(roots[leaders:]))
         trees = (self.winners[root] for root in sorted(self.winners))
