@@ -74,7 +74,7 @@ def test_a_rule_that_does_worse_than_current_practice_says_so():
     content = results(PURPOSE)
     assert "current practice" not in said(content)
     content["outcomes"][PURPOSE]["policy"]["gain"]["current"] = figure(-0.2, -0.3, -0.1)
-    assert "It does worse than current practice." in said(content)
+    assert "It does worse than current practice, by 0.20 (0.10 to 0.30) per" in said(content)
 
 
 def test_weak_take_up_puts_no_limits_on_the_effect_on_compliers():

@@ -38,6 +38,7 @@ class Problem:
     groups: each row's group for `max_gap`, or -1.
     enrolled: the weights of budgets and shares, which also count rows that have no score.
     prices: the money that each arm costs for each row. The control's column is zero.
+    take_up: each row's chance of taking each arm if offered it. `prices` must already allow for it.
     worth: the money that a unit of the outcome is worth. `scores.costs` must already allow for it.
     current: each row's chance of each arm today.
     outcome_sd: the unit of `depth_threshold`, in place of each learner's own estimate.
@@ -53,6 +54,7 @@ class Problem:
     groups: Ints | None = None
     enrolled: Floats | None = None
     prices: Floats | None = None
+    take_up: Floats | None = None
     worth: float | None = None
     current: Floats | None = None
     select: Callable[[Ints], Ints] | None = None

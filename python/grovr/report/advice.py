@@ -24,6 +24,7 @@ from grovr.report.view import OutcomeView, StudyView, sign, widest
 
 MOST_GAINS = 4
 ALL = 1 - 1e-9
+ALLOWS_FOR_TAKE_UP = " Only those who take it up cost anything."
 
 
 class Answer(NamedTuple):
@@ -47,9 +48,8 @@ class Advice:
         """The three questions and their answers, unless no one is treated."""
         if not self.first.worth_of_advice:
             return {}
-        who_is = "Who is offered it" if self.first.study.spec["received"] else "Who is treated"
         return {
-            who_is: [who(self.first)],
+            f"Who is {self.first.study.treated}": [who(self.first)],
             "What is gained": self._gains(),
             "What it costs": [cost(*self.outcomes)],
         }
@@ -98,12 +98,22 @@ class Advice:
         return said + checks.frailties(self.first.study, rests_on)
 
     def _against_current(self, way: int) -> Iterator[str]:
-        compared = [o for o in self.outcomes if o.verdict == "target"]
-        gains = {o.label: o["policy"]["gain"].get("current") for o in compared}
-        if found := [name for name, gain in gains.items() if gain and sign(gain) == way]:
-            verb = {1: "beats", 0: "is not shown to beat", -1: "does worse than"}[way]
-            on = f" on {some(self.first.study, found)}" * (len(found) < len(gains))
-            yield f"It {verb} current practice{on}."
+        gains = {o: gain for o in self.outcomes if (gain := o.over_current) and sign(gain) == way}
+        if not gains:
+            return
+        if way < 0:
+            losses = (
+                f"{o.amount(scaled(gain, -1))}{f' in {o.label}' * (len(self.outcomes) > 1)}"
+                for o, gain in gains.items()
+            )
+            yield (
+                f"It does worse than current practice, by {listing(losses, MOST_GAINS)} per "
+                "person. If that can continue, do not change to this."
+            )
+            return
+        on = f" on {some(self.first.study, [o.label for o in gains])}"
+        verb = "beats" if way else "is not shown to beat"
+        yield f"It {verb} current practice{on * (len(gains) < len(self.outcomes))}."
 
     def _side_effects(self, way: int) -> Iterator[str]:
         """The other outcomes that it reliably improves, or worsens."""
@@ -146,8 +156,10 @@ def overview(study: StudyView) -> str | None:
 
 def who(outcome: OutcomeView) -> Answer:
     study, policy, money, said = outcome.study, outcome["policy"], outcome.worth_of_advice, []
+    given = outcome.mixture
     if study.several_arms and outcome.verdict == "target":
         given = {arm: policy["shares"][arm] for arm in study.arms[1:] if policy["shares"][arm]}
+    if given:
         said.append(
             listing(f"{percent(share)} get {arm_name(arm)}" for arm, share in given.items()) + "."
         )
@@ -173,7 +185,7 @@ def gain(outcome: OutcomeView) -> Answer:
     said = [f"{confidence(level)} interval {limits}{over}."] * bool(limits)
     if (needed := money["number_needed_to_treat"]) and known(needed["estimate"]):
         case = f"One {noun} fewer" if fewer else f"One more {noun}"
-        said.append(f"{case} for every {interval(needed, widest(needed))} treated.")
+        said.append(f"{case} for every {interval(needed, widest(needed))} {study.treated}.")
     if money["totals"] and not outcome.is_overall:
         cases = f" {'fewer' if fewer else 'more'} {noun}s" * bool(outcome.ends)
         said.append(f"In all, {total_gain(outcome, money)}{cases}.")
@@ -187,6 +199,7 @@ def _change(outcome: OutcomeView, effect: Json) -> Answer:
     estimate, limits = parts(scaled(effect, way), widest(effect))
     said = f"{confidence(outcome.study.level)} interval {limits}."
     size = f"{with_unit(estimate, outcome.unit)} {_way(outcome, lower=way < 0)}"
+    size += ", which is worse" * (outcome.helps(effect) < 0)
     return Answer(size, said, outcome.label)
 
 
@@ -231,19 +244,24 @@ def cost(*outcomes: OutcomeView) -> Answer:
         if not costed:
             return Answer("No price given", "Treatment is taken to be free.")
         amounts = (_own_cost(o) + f" of {o.label}" * (len(outcomes) > 1) for o in costed)
-        return Answer(listing(amounts, 2), "For each person treated, in the outcome's units.")
+        basis = f"For each person {study.treated}, in the outcome's units."
+        return Answer(
+            listing(amounts, 2), basis + ALLOWS_FOR_TAKE_UP * bool(study.spec["received"])
+        )
     said = ["Averaged over everyone enrolled."] * (money["share_treated"] < ALL)
+    said += ["This is on top of the control's price, as is any budget."] * study.control_has_price
     if (budget := outcomes[0]["policy"]["budget"]) and budget["kind"] == "money":
-        said.append(f"The budget is {study.money(budget['limit'])}.")
+        said.append(f"The budget is {study.money(budget['limit'])} per person.")
     if money["totals"]:
         said.append(f"In all, {study.money(money['totals']['spend'])}.")
+    place = "for each who takes it up" if study.spec["received"] else "a place"
     for outcome in outcomes[:MOST_GAINS]:
         own, of = outcome.worth_of_advice, f" in {outcome.label}" * (len(outcomes) > 1)
         if each := unit_cost(outcome, own):
             said.append(f"Each {unit_gained(outcome)}{of} costs {each}.")
         if study.worth(outcome.name) and (even := own["break_even_price"]):
             said.append(
-                f"The gain{of} pays for a price of up to {study.money_interval(even)} a place."
+                f"The gain{of} pays for a price of up to {study.money_interval(even)} {place}."
             )
     if not any(outcome.costs for outcome in outcomes):
         said.append("Whether the gain is worth this was not tested.")

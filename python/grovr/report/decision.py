@@ -77,6 +77,11 @@ def reason(outcome: OutcomeView) -> str:
     chosen = " This arm looks best, which does not show that it beats the others." * several
     if outcome.verdict == "treat_all":
         return f"No rule is shown to do better.{chosen} {SUBGROUP_HARM}"
+    if outcome.mixture:
+        return (
+            "The budget covers the cheaper arm for all and the dearer for some. That beats either "
+            f"alone, and no rule is shown to do better. {SUBGROUP_HARM}"
+        )
     if outcome.verdict == "lottery":
         return (
             f"The budget covers only some, and no rule is shown to beat a lottery.{chosen} "
@@ -100,10 +105,21 @@ def for_everyone(outcome: OutcomeView) -> list[str]:
     named, net = len(outcome.study.outcomes) > 1, ", net of cost" * outcome.costs
     return [
         (f"Giving {arm_name(arm)} to" if outcome.study.several_arms else "Treating")
-        + f" everyone gains {outcome.amount(gain)} per person"
+        + f" everyone {'loses' if sign(gain) < 0 else 'gains'} "
+        + f"{outcome.amount(scaled(gain, sign(gain) or 1))} per person"
         + f"{f' in {outcome.label}' * (named and not outcome.is_overall)}{net}."
+        + _would_pay(outcome, arm) * (sign(gain) < 1)
         for arm, gain in outcome.policy["net_effects"].items()
     ]
+
+
+def _would_pay(outcome: OutcomeView, arm: str) -> str:
+    """The price that would change the answer, for an arm that works but costs too much."""
+    figures = outcome["policy"]["money"]["everyone"].get(arm)
+    if not (figures and outcome.study.worth(outcome.name) and sign(figures["gain"]) > 0):
+        return ""
+    even = outcome.study.money_interval(figures["break_even_price"])
+    return f" It would break even at a price of {even}."
 
 
 def averages(outcome: OutcomeView) -> list[str]:

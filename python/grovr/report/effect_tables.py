@@ -182,7 +182,8 @@ def subgroups(outcome: OutcomeView) -> Table | None:
                     ]
                 )
     header = ["Subgroups of", *["Arm"] * study.several_arms, "Group", "Rows"]
-    header += ["Effect (95% interval)", "Difference from the rest", "p for a difference"]
+    header += ["Effect (95% interval)", "Difference from the rest"]
+    header.append("p for a difference" + " in any arm" * study.several_arms)
     note = (
         "Judge by the differences, not by whether one group's own interval holds zero. Their "
         "intervals allow for the number of groups, and the p-values also for the number of columns."

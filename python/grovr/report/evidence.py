@@ -93,20 +93,24 @@ def ranking(outcome: OutcomeView) -> list[str]:
         if direction(found["autoc"]) > 0
         else f"{whose} ranking is not shown to find who benefits more: its AUTOC is {autoc}."
     ]
+    priced = found.get("same") == "budget"
     if outcome.study.several_arms:
-        said.append(
-            "It ranks each person by the arm predicted to help them most, and gives them that."
-        )
-    if not 0 < found["share"] < 1:
+        given = ", and gives them that" * (not priced)
+        said.append(f"It ranks each person by the arm predicted to help them most{given}.")
+    if not (priced or 0 < found["share"] < 1):
         who = "everyone" if found["share"] > 0 else "no one"
         return [*said, f"The rule treats {who}, so there is no top share to compare with it."]
     if not known(found["difference"]["estimate"]):
         return [*said, "It differs from the rule for too few people to show a comparison."]
+    how, over = f"Treating its top {percent(found['share'])}", "random allocation"
+    if priced:
+        how, over = "Spending the budget where it predicts most for the money", "treating no one"
     said.append(
-        f"Treating its top {percent(found['share'])} gains {outcome.amount(found['ranking_gain'])} "
-        f"over random allocation, and on the same rows the rule gains "
-        f"{outcome.amount(found['rule_gain'])}."
+        f"{how} gains {outcome.amount(found['ranking_gain'])} over {over}, and on the same rows "
+        f"the rule gains {outcome.amount(found['rule_gain'])}."
     )
+    if outcome.study.spec["max_gap"] is not None:
+        said.append("Only the rule is held to the cap on the gap.")
     if known(share := found["recovered"]):
         amount = "all" if share >= 1 else "none" if share <= 0 else percent(share)
         said.append(f"So the rule recovers {amount} of the ranking's estimated gain.")

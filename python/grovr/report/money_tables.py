@@ -21,8 +21,15 @@ def _allocations(outcome: OutcomeView) -> dict[str, Json]:
                 if outcome.study.several_arms
                 else "Treat everyone"
             )
-            options[name] = figures
+            options[name + " (over budget)" * _over_budget(policy["budget"], figures)] = figures
     return {name: figures for name, figures in options.items() if figures}
+
+
+def _over_budget(budget: Json | None, figures: Json) -> bool:
+    if not budget:
+        return False
+    used = figures["spend" if budget["kind"] == "money" else "share_treated"]
+    return bool(used > budget["limit"] * (1 + 1e-9))
 
 
 def money(outcome: OutcomeView) -> Table | None:
@@ -57,6 +64,8 @@ def money(outcome: OutcomeView) -> Table | None:
         if worth
         else "Treatment breaks even if its cost is worth no more than the gain per person treated."
     )
+    if study.spec["received"]:
+        note += " The share treated counts offers, but a person treated is one who takes it up."
     return Table.of_records("What it gains and costs", rows, note)
 
 

@@ -16,7 +16,7 @@ IN_OWN_UNITS = (
     "by_arm.*.if_lost.scenarios.*.arm,control,both",
     "subgroups.*.by_arm.*.groups,differences.*",
     "by_arm.*.modifiers.modifiers.*.inside,outside",
-    "policy.value,net_effect,detectable_gain",
+    "policy.value,net_effect,over_current,detectable_gain",
     "policy.gain,net_effects.*",
     "policy.rivals,by_price.*.gain",
     "policy.money.recommended,tree.gain",

@@ -39,7 +39,8 @@ def _advised(each: Advice, *, brief: bool) -> Iterator[str]:
         yield said
     if brief and each.facts:
         gains = (f"{o.amount(o.worth_of_advice['gain'])} in {o.label}" for o in each.outcomes)
-        yield f"{who(first).figure} would be treated, for a gain per person of {listing(gains, 4)}."
+        chosen = f"{who(first).figure} would be {first.study.treated}"
+        yield f"{chosen}, for a gain per person of {listing(gains, 4)}."
     else:
         for question, answers in each.facts.items():
             for figure, detail, about in answers:

@@ -145,6 +145,18 @@ class StudyView:
         return self.spec["propensity"] is not None or self.spec["strata"] is not None
 
     @property
+    def treated(self) -> str:
+        """What those whom a rule picks are."""
+        return "offered it" if self.spec["received"] else "treated"
+
+    @property
+    def control_has_price(self) -> bool:
+        """Prices then count only for what they add to it."""
+        price, control = self.spec["price"], self.arms[0]
+        names = {level_key(control), level_key(self.data["arms"][control])}
+        return isinstance(price, dict) and any(price[a] for a in price if level_key(a) in names)
+
+    @property
     def decided_together(self) -> bool:
         """Whether one recommendation, for the outcomes together, comes before the others."""
         return bool(self.overall and self.overall.recommendation)
@@ -210,6 +222,8 @@ class OutcomeView:
             horizon = with_unit(f"{self.saved['horizon']:,g}", unit)
             what = "restricted mean to" if kind == "restricted_mean" else "chance of passing"
             return f"{label} ({what} {horizon})"
+        if self.ends and self.ends[0]:  # 1 and 2 may stand for yes and no.
+            return f"{label} (chance of {self.ends[1]:,.10g})"
         return f"{label} (change)" if kind == "change" else label
 
     @property
@@ -245,6 +259,30 @@ class OutcomeView:
         """The share, gain and spending of a recommendation that treats anyone, and else empty."""
         treats = self.policy and self.verdict != "treat_none"
         return (self["policy"]["money"]["recommended"] if treats else None) or {}
+
+    @property
+    def over_current(self) -> Json | None:
+        """What the recommendation gains over current practice, if that was given."""
+        policy: Json = self["policy"]
+        return (
+            policy["gain"].get("current")
+            if self.verdict == "target"
+            else policy.get("over_current")
+        )
+
+    @property
+    def mixture(self) -> dict[str, float]:
+        """Each treatment's share, where a lottery is between two of them."""
+        if self.verdict != "lottery":
+            return {}
+        chances = (
+            PolicyTree.from_dict(self["policy"]["recommended"])
+            .ends[0]
+            .chances(len(self.study.arms))
+        )
+        return (
+            {} if chances[0] else {a: x for a, x in zip(self.study.arms, chances, strict=True) if x}
+        )
 
     @property
     def costs(self) -> bool:

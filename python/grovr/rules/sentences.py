@@ -1,6 +1,6 @@
 """A whole rule in words: who gets each arm, and by what lottery."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from grovr.data.encoding import Feature
 from grovr.rules.nodes import Leaf, Node, Path, leaves_of
@@ -26,11 +26,11 @@ def describe_leaf(leaf: Leaf, names: Sequence[object]) -> str:
     return str(action)
 
 
-def _claims(root: Node, arm: int, arms: int) -> dict[float, list[Path]]:
+def _claims(root: Node, arm: int, arms: int, but: Container[Path] = ()) -> dict[float, list[Path]]:
     """The ways to an arm, by the chance of it: the surest first, and then by priority."""
     claims: dict[float, list[Path]] = {}
     for leaf, path in sorted(leaves_of(root), key=lambda pair: pair[0].priority):
-        if chance := float(leaf.chances(arms)[arm]):
+        if path not in but and (chance := float(leaf.chances(arms)[arm])):
             claims.setdefault(chance, []).append(path)
     if len(claims) == 1 and len(next(iter(claims.values()))) == len(list(leaves_of(root))):
         return {chance: [()] for chance in claims}
@@ -47,19 +47,33 @@ def describe_arm(root: Node, arm: int, arms: int, features: Sequence[Feature]) -
     return "; or ".join(conditions) or NO_ONE
 
 
+def _whom(paths: list[Path], chance: float, features: Sequence[Feature]) -> str:
+    if chance < 1 and paths == [()]:
+        return f"{format_chance(chance)} of people, chosen by lottery"
+    who = "; and ".join(describe_people(path, features) for path in paths)
+    return who + f", by lottery with a chance of {format_chance(chance)}" * (chance < 1)
+
+
 def instruct(
     root: Node, names: Sequence[str], control: int | None, features: Sequence[Feature]
 ) -> str:
     """A sentence for each treatment and each chance of it."""
+    # One draw decides between two treatments, so they share a sentence.
+    between = {
+        path: leaf
+        for leaf, path in leaves_of(root)
+        if leaf.is_lottery and control not in (None, leaf.action, leaf.otherwise)
+    }
     said = []
     for arm, name in enumerate(names):
         verb = "Treat" if len(names) == 2 and control is not None else f"Give {name} to"
-        for chance, paths in _claims(root, arm, len(names)).items() if arm != control else ():
-            who = "; and ".join(describe_people(path, features) for path in paths)
-            lottery = f", by lottery with a chance of {format_chance(chance)}" * (chance < 1)
-            if lottery and paths == [()]:
-                who, lottery = f"{format_chance(chance)} of people", ", chosen by lottery"
-            said.append(f"{verb} {who}{lottery}.")
+        claims = _claims(root, arm, len(names), between) if arm != control else {}
+        said += [f"{verb} {_whom(paths, chance, features)}." for chance, paths in claims.items()]
+    said += [
+        f"Give {names[leaf.action]} to {_whom([path], leaf.chance, features)}, and "
+        f"{names[leaf.otherwise]} to the rest of them."
+        for path, leaf in between.items()
+    ]
     if control is None or len(names) == 2:
         return " ".join(said) or "Treat no one."
     if _claims(root, control, len(names)):

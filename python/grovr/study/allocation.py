@@ -13,6 +13,8 @@ from grovr.core.files import Json
 from grovr.effects.fit import Fit
 from grovr.fairness.audit import audit_allocation
 from grovr.policy import Policy, Problem, solve, too_few
+from grovr.policy.figures.disclosure import nearly_same, published
+from grovr.policy.judging.rivals import choice_level
 from grovr.study.design import Design
 from grovr.study.modifiers import Selector
 from grovr.study.partition import partition
@@ -43,6 +45,7 @@ def allocate(
         groups=design.gap_groups,
         enrolled=design.cohort.sample.weights,
         prices=prices if prices is None or fit.take_up is None else prices * fit.take_up,
+        take_up=fit.take_up,
         worth=of_outcome(spec.worth, outcome),
         current=design.current,
         select=partial(selector.allowed, design)
@@ -87,7 +90,8 @@ def allocate(
     return found | {
         "no_policy": None,
         "policy": policy.to_dict()
-        | _money(design, fit, policy)
+        | _money(design, outcome, fit, policy)
+        | {"over_current": _over_current(policy)}
         | {"rule_file": _rule_file(design, outcome), "smoothed_gain": _smoothed_gain(policy)},
         "partition": partition(policy.tree, *shown) or None,
         "ranking": _attempt("The ranking", ranking) if rankable else None,
@@ -104,12 +108,32 @@ def _attempt(what: str, part: Callable[[], Json | None]) -> Json | None:
         return None
 
 
-def _money(design: Design, fit: Fit, policy: Policy) -> Json:
+def _money(design: Design, outcome: str, fit: Fit, policy: Policy) -> Json:
     span = 1.0 if fit.ends is None else fit.ends[1] - fit.ends[0]
     figures = policy.money(
         binary=fit.ends is not None, span=span, population=design.spec.population
     )
-    return {"money": figures, "by_price": policy.by_price()}
+    by_price, spec = policy.by_price(), design.spec
+    in_money = policy.problem.worth or spec.budget is not None
+    listed = design.prices if in_money else design.costs(outcome)
+    if fit.take_up is not None and listed is not None:
+        # The policy knows only what an offer costs, which is less than the price that was given.
+        means = np.average(listed[:, 1:], axis=0, weights=design.cohort.sample.weights)
+        for row in by_price:
+            row["price"] = dict(zip(row["price"], row["multiple"] * means, strict=True))
+    return {"money": figures, "by_price": by_price}
+
+
+def _over_current(policy: Policy) -> Json | None:
+    """What a recommendation that does not target gains over today's allocation."""
+    problem, today = policy.problem, policy.problem.current
+    if today is None or policy.fallback is None:
+        return None
+    scores, scored = problem.scores, problem.sample.weights > 0
+    beside = [policy.judged.chances, *map(scores.chances, range(problem.arms))]
+    shown = not any(nearly_same(today, other, scored) for other in beside)
+    gain = scores.value(policy.fallback.leaf.chances(problem.arms) - today)
+    return published(gain, shown, choice_level(policy.level, problem.arms))
 
 
 def _smoothed_gain(policy: Policy) -> float:

@@ -14,6 +14,8 @@ from grovr.study.designs import design_of
 from grovr.study.spec import StudySpec, of_outcome
 
 FEWEST_CLUSTERS_IN_ARM = 4
+# A budget of this many times the dearest arm's price is taken to be a total.
+MOST_PRICES_IN_BUDGET = 10
 
 
 def prepare(data: TableLike, spec: StudySpec) -> Design:
@@ -29,6 +31,7 @@ def prepare(data: TableLike, spec: StudySpec) -> Design:
     for name in design.spec.ruled:
         _check_cost(design, name)
     _check_paid_in_advance(design, design.prices, "A price")
+    _check_budget(design)
     if design.current is not None and (design.current.argmax(1) == design.arms.codes).all():
         raise InputError(
             f"{design.spec.current!r} is the treatment, on which the scores depend. Give current= "
@@ -81,6 +84,18 @@ def _check_cost(design: Design, name: str) -> None:
             f"The cost, {cost:g}, is more than the whole range of {name!r}, {span:g}, so it cannot "
             "be in that outcome's units. If it is money, give it as price=, with worth= for what a "
             "unit of the outcome is worth."
+        )
+
+
+def _check_budget(design: Design) -> None:
+    if (budget := design.spec.budget) is None or design.prices is None:
+        return
+    if budget > MOST_PRICES_IN_BUDGET * (dearest := design.prices.mean(axis=0).max()) > 0:
+        people = design.spec.population or len(design)
+        raise InputError(
+            f"budget= is for each person enrolled, and {budget:,.10g} is far more than treating "
+            f"one costs, {dearest:,.6g}. If it is the total for {people:,} people, give "
+            f"{budget / people:.6g}."
         )
 
 

@@ -181,9 +181,20 @@ class Design:
         names = self.arms.names
         if not isinstance(given, Mapping):
             return read_prices(Rows.of(self.inputs), per_row(self.inputs, given, "Price"), names)
-        by_arm = {self.arms.position(arm): price for arm, price in given.items()}
+        by_arm = {self._priced_arm(arm): price for arm, price in given.items()}
         amounts = {names[a]: per_row(self.inputs, x, "Price") for a, x in by_arm.items() if a >= 0}
         return read_prices(Rows.of(self.inputs), amounts, names)
+
+    def _priced_arm(self, name: str) -> int:
+        """One level's price is not that of the arm that it is pooled into."""
+        arm, (labels, names) = self.arms.position(name), (self.arms.labels, self.arms.names)
+        pooled = arm >= 0 and (self.arms.arm_of_level == arm).sum() > 1
+        if pooled and level_key(name) not in map(level_key, (labels[arm], names[arm])):
+            raise InputError(
+                f"price= names {name!r}, which is only a part of the arm {labels[arm]!r}. Give "
+                "that arm one price: the mean for the mixture that people were given."
+            )
+        return arm
 
     def costs(self, name: str) -> Floats | None:
         """What each arm would cost for each row, in an outcome's own units."""

@@ -17,7 +17,7 @@ from grovr.ranking.rate import rank_average_treatment_effect_fit
 from grovr.rules.allocation import top_share
 from grovr.study.spec import StudySpec
 
-REPLICATES, MOST_TREES, MOST_POINTS = 200, 200, 50
+REPLICATES, MOST_TREES, MOST_POINTS, HALVINGS = 200, 200, 50, 50
 
 
 def compare_with_ranking(
@@ -36,6 +36,8 @@ def compare_with_ranking(
     scores, weights, steps = problem.scores, problem.sample.weights, judged.steps[0]
     priority, best = np.full(len(scores), np.nan), np.ones(len(scores), dtype=np.intp)
     ranked = Ranked.of(problem.matrix) if given is None else None
+    # Where places differ in price, treating the rule's share could cost far more than the budget.
+    priced = problem.budget if problem.budget and np.ptp(problem.budget.prices[:, 1:]) else None
 
     def predict(train: Ints, rows: Ints) -> Floats:
         if given is not None:
@@ -63,6 +65,8 @@ def compare_with_ranking(
     def treat_the_top(train: Ints, rows: Ints) -> Floats:
         predicted, enrolled = predict(train, rows), judged.enrolled[rows]
         priority[rows], best[rows] = predicted.max(axis=1), predicted.argmax(axis=1) + 1
+        if priced is not None:
+            return _within_budget(predicted, priced.prices[rows], enrolled, priced.limit)
         share = np.average(1 - judged.by_order[0, rows, 0], weights=enrolled).clip(0, 1)
         top, arms = top_share(priority[rows], enrolled, share)[:, None], np.eye(problem.arms)
         chances: Floats = top * arms[best[rows]] + (1 - top) * arms[0]
@@ -82,7 +86,25 @@ def compare_with_ranking(
     effects = scores.benefits[rows, best[rows]]
     curves = _curves(effects, ranks, resampling, threads, qini=spec.engine != "native")
     source = {"source": "forest" if given is None else "given"}
-    return curves | _against_rule(judged, rival) | source, priority
+    return curves | _against_rule(judged, rival, priced=priced is not None) | source, priority
+
+
+def _within_budget(benefits: Floats, prices: Floats, weights: Floats, limit: float) -> Floats:
+    """The chances that buy most predicted benefit for the money, by halving a shadow price."""
+    benefits, arms = np.insert(benefits, 0, 0, axis=1), np.eye(prices.shape[1])
+
+    def bought(shadow: float) -> tuple[Floats, float]:
+        chances = arms[(benefits - shadow * prices).argmax(axis=1)]
+        return chances, float(np.average((chances * prices).sum(axis=1), weights=weights))
+
+    if bought(0)[1] <= limit:
+        return bought(0)[0]
+    low, high = 0.0, 2 * float((benefits[prices > 0] / prices[prices > 0]).max())
+    for _ in range(HALVINGS):
+        middle = (low + high) / 2
+        low, high = (middle, high) if bought(middle)[1] > limit else (low, middle)
+    (dear, over), (cheap, under) = bought(low), bought(high)
+    return cheap + (dear - cheap) * (limit - under) / (over - under)
 
 
 def _curves(
@@ -113,20 +135,19 @@ def _blur(curve: Json, keys: list[str]) -> None:
         curve |= {key: (np.array(curve[key], np.float64) / unit).round() * unit for key in keys}
 
 
-def _against_rule(rule: Judged, ranking: Judged) -> Json:
-    share, by_rule, by_ranking = (
-        1 - rule.shares[0],
-        rule.gain_over_random(),
-        ranking.gain_over_random(),
-    )
+def _against_rule(rule: Judged, ranking: Judged, *, priced: bool) -> Json:
+    """With the same share, gains are over random allocation. With the same money, over no one."""
+    share = 1 - rule.shares[0]
+    by_rule, by_ranking = (x.gain() if priced else x.gain_over_random() for x in (rule, ranking))
     gains = {"ranking_gain": by_ranking, "rule_gain": by_rule}
-    gains["difference"] = ranking.gain_over_random(less=rule)
-    reliable = 0 < share < 1 and by_ranking.conf_int()[0] > 0
+    gains["difference"] = ranking.gain(over=rule) if priced else ranking.gain_over_random(less=rule)
+    reliable = (priced or 0 < share < 1) and by_ranking.conf_int()[0] > 0
     found: Json = {name: gain.to_dict() for name, gain in gains.items()}
     if 0 < np.abs(rule.by_order - ranking.by_order).any(axis=2).sum() < FEWEST_PUBLISHED:
         found |= {name: dict.fromkeys(found[name]) for name in ("ranking_gain", "difference")}
         reliable = False
     return found | {
         "share": share,
+        "same": "budget" if priced else "share",
         "recovered": by_rule.estimate / by_ranking.estimate if reliable else None,
     }

@@ -32,8 +32,9 @@ def money_figures(
     Gains are before any cost, and more is better. A tree's gain and ratios come from the judged
     actions, and its share, spend and their totals from the printed rule. A ratio has no upper
     limit where the gain may be zero. The break-even price, for each person treated, is in money
-    when the outcome has a `worth`, and otherwise in the outcome's units. A `binary` outcome,
-    whose two values are `span` apart, has a number needed to treat.
+    when the outcome has a `worth`, and otherwise in the outcome's units. Like the price, it is for
+    those who take up an offer. A `binary` outcome, whose two values are `span` apart, has a number
+    needed to treat.
     """
     if population is not None:
         check_number("population", population, 0, strict=True)
@@ -45,7 +46,10 @@ def money_figures(
     ) -> Json:
         share, cost = problem.everyone.average(1 - printed[:, 0]), spend(problem, printed)
         treated = float(np.average(judged[:, 1:].sum(axis=1), weights=weights))
-        paid = None
+        paid, takers = None, treated
+        if problem.take_up is not None:
+            takes = row_sums(judged[:, 1:], problem.take_up[:, 1:])
+            takers = float(np.average(takes, weights=weights))
         if problem.prices is not None:
             paid = float(np.average(row_sums(judged, problem.prices), weights=weights))
         totals = population and {
@@ -59,8 +63,8 @@ def money_figures(
             "spend": cost,
             "gain": gain.to_dict(adjusted=level),
             "cost_per_unit": _for_each_unit(paid, _limits(gain, 1, level)),
-            "break_even_price": _limits(gain, (problem.worth or 1) / treated, level)
-            if treated
+            "break_even_price": _limits(gain, (problem.worth or 1) / takers, level)
+            if takers
             else None,
             "number_needed_to_treat": _for_each_unit(
                 treated * span * binary, _limits(gain, 1, level)

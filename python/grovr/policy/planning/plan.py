@@ -173,6 +173,7 @@ def plan_trial(
             raise InputError(f"The study sets {clash[0]}=. To state the design, leave it out.")
         results, outcome, arm = _chosen(study, outcome, arm)
         figures, data = results["outcomes"][outcome], results["data"]
+        _check_in_shares(figures, effect or gain)
         planned = contrasts(figures)[arm]["estimate"] if effect is None else effect
         noise = study_noise(data, figures, arm, planned, pair=gain is not None)
         arms = len(data["arms"]) if gain is None else 2
@@ -230,6 +231,15 @@ def _chosen(study: Finished, outcome: str | None, arm: str | None) -> tuple[Json
     if arm is not None and arm not in errors:
         raise InputError(f"arm must be one of {listing(list(errors))}; got {arm!r}.")
     return results, outcome, arm or max(errors, key=errors.__getitem__)
+
+
+def _check_in_shares(figures: Json, size: float | None) -> None:
+    """A report gives a chance in percentage points, which are easily copied from it."""
+    if (ends := figures.get("values")) and size and abs(size) >= (span := ends[1] - ends[0]):
+        raise InputError(
+            f"The outcome is a chance, which cannot move by {size:g}. For that many percentage "
+            f"points, give {size * span / 100:g}."
+        )
 
 
 def _rule_of(spec: Json, figures: Json, arm: str, *, own_share: bool) -> Json:
