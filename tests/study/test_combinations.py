@@ -1,6 +1,7 @@
 """Options given together, against figures that can be worked out by hand."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,7 +9,9 @@ import pytest
 from grovr import InputError, plan_trial
 from grovr.report import evidence
 from grovr.report.view import StudyView
-from study.trials import rich_trial, run
+from grovr.study.checks import cautions, prepare
+from grovr.study.spec import StudySpec
+from study.trials import COLUMNS, rich_trial, run
 
 PEOPLE = rich_trial()
 ARMS = {"treatment": "arm", "control": "none", "propensity": "equal"}
@@ -41,6 +44,21 @@ def test_a_lottery_that_is_worse_than_current_practice_says_so():
     assert abs(gain["estimate"] - truth) < 3 * gain["std_err"] < 0.2
     printed = re.search(r"worse than current practice, by (\S+)", said(study))[1]
     assert float(printed) == pytest.approx(-gain["estimate"], abs=0.005)
+
+
+def test_current_practice_is_read_in_the_treatments_own_codes():
+    people = PEOPLE.assign(w=2 - PEOPLE.w, today=np.where(PEOPLE.x1 > -1, 1, 2))
+    options = {"treated": 1, "current": "today", "max_share": 0.3, "propensity": 0.5}
+    study = run(people, outcomes=["constant"], **options)
+    gain = study.outcomes["constant"]["policy"]["over_current"]
+    assert gain["estimate"] == pytest.approx(0.3 - (people.today == 1).mean(), abs=0.08)
+    assert "But current practice goes well over the budget." in said(study)
+
+
+def test_a_price_that_the_rule_cannot_ask_about_is_pointed_out():
+    options = StudySpec(**COLUMNS, price="weight", budget=0.5)
+    assert "may not ask about the price, 'weight'" in cautions(prepare(PEOPLE, options))[0]
+    assert not cautions(prepare(PEOPLE, replace(options, covariates=["x1", "weight"])))
 
 
 def test_a_ranking_is_held_to_the_rules_budget():
@@ -76,6 +94,15 @@ def test_an_outcome_coded_1_and_2_says_which_is_counted():
     assert "Treatment lowers job (chance of 2) by" in said(study)
 
 
+def test_a_decision_says_when_it_rests_on_only_some_of_those_enrolled():
+    first, second = PEOPLE.constant.mask(PEOPLE.x1 > 0.5), PEOPLE.earned.mask(PEOPLE.x1 < -0.5)
+    people = PEOPLE.assign(first=first, second=second)
+    weights = {"first": 1, "second": 1}
+    study = run(people, outcomes=list(weights), overall=weights, propensity=0.5)
+    share = re.search(r"could be measured for only (\d+)%", said(study))[1]
+    assert int(share) == pytest.approx(100 * (PEOPLE.x1.abs() <= 0.5).mean(), abs=3)
+
+
 def test_a_plan_refuses_percentage_points_for_a_chance_of_surviving():
     study = run(PEOPLE, outcomes=["days"], event={"days": "died"}, horizon=6, surviving=["days"])
     with pytest.raises(InputError, match=r"percentage points, give 0\.1\."):
@@ -91,8 +118,13 @@ def test_a_plan_refuses_percentage_points_for_a_chance_of_surviving():
             ARMS | {"treated": "call+visit", "price": {"call": 10, "visit": 60}},
             r"only a part of the arm 'call\+visit'",
         ),
+        (
+            {"cluster": "site", "equalize_cluster_weights": True, "population": 100},
+            "count people",
+        ),
+        ({"treated": 0, "current": "today"}, "1 could mean treated"),
     ],
 )
-def test_money_that_would_be_misread_is_refused(options, message):
+def test_options_that_would_be_misread_is_refused(options, message):
     with pytest.raises(InputError, match=message):
         run(PEOPLE, **options)

@@ -94,6 +94,7 @@ class Advice:
         said += equity.concerns(self.first)
         if self.first.verdict == "treat_none":
             return said
+        said += checks.reach(self.outcomes)
         rests_on = self._weighed if self.first.is_overall else self.outcomes
         return said + checks.frailties(self.first.study, rests_on)
 
@@ -106,9 +107,12 @@ class Advice:
                 f"{o.amount(scaled(gain, -1))}{f' in {o.label}' * (len(self.outcomes) > 1)}"
                 for o, gain in gains.items()
             )
+            lost = listing(losses, MOST_GAINS)
+            yield f"It does worse than current practice, by {lost} per person."
             yield (
-                f"It does worse than current practice, by {listing(losses, MOST_GAINS)} per "
-                "person. If that can continue, do not change to this."
+                "But current practice goes well over the budget."
+                if self.first["policy"].get("current_over_budget")
+                else "If that can continue, do not change to this."
             )
             return
         on = f" on {some(self.first.study, [o.label for o in gains])}"

@@ -15,7 +15,7 @@ from grovr.display.phrases import (
 )
 from grovr.report.view import OutcomeView, StudyView, sign, trusted
 
-MUCH_MISSING = 0.2
+MUCH_MISSING, MANY_LEFT_OUT = 0.2, 0.05
 # The usual line for a standardised difference.
 NOTABLE = 0.1
 
@@ -85,6 +85,17 @@ def confounding(outcome: OutcomeView) -> list[str]:
                 f"{apart(strongest['evalue'], 2, 1)}{enough}."
             )
     return said
+
+
+def reach(outcomes: list[OutcomeView]) -> list[str]:
+    """Gains and totals are given for everyone, though the effect may not cover them all."""
+    covers = min((outcome["covers"] for outcome in outcomes), key=lambda covers: covers["n"])
+    if (share := covers["n"] / covers["enrolled"]) > 1 - MANY_LEFT_OUT:
+        return []
+    return [
+        f"The gain could be measured for only {percent(share)} of those enrolled. It is taken to "
+        "hold for the rest, which the study cannot show."
+    ]
 
 
 def frailties(study: StudyView, outcomes: list[OutcomeView]) -> list[str]:

@@ -23,6 +23,7 @@ from grovr.study.rows import RowData
 from grovr.study.spec import OVERALL, of_outcome
 
 RULE_PARTS = ("modifiers", "policy", "ranking", "frontiers", "partition")
+CLEARLY_MORE = 1.1
 NOTHING_FOUND = "The adjusted interval for its effect includes zero, and no rule is shown to help."
 
 
@@ -91,7 +92,7 @@ def allocate(
         "no_policy": None,
         "policy": policy.to_dict()
         | _money(design, outcome, fit, policy)
-        | {"over_current": _over_current(policy)}
+        | {"over_current": _over_current(policy), "current_over_budget": _overspent(problem)}
         | {"rule_file": _rule_file(design, outcome), "smoothed_gain": _smoothed_gain(policy)},
         "partition": partition(policy.tree, *shown) or None,
         "ranking": _attempt("The ranking", ranking) if rankable else None,
@@ -134,6 +135,14 @@ def _over_current(policy: Policy) -> Json | None:
     shown = not any(nearly_same(today, other, scored) for other in beside)
     gain = scores.value(policy.fallback.leaf.chances(problem.arms) - today)
     return published(gain, shown, choice_level(policy.level, problem.arms))
+
+
+def _overspent(problem: Problem) -> bool:
+    """Whether today's allocation uses clearly more than the budget."""
+    if problem.current is None or (budget := problem.budget) is None:
+        return False
+    used = problem.everyone.average((problem.current * budget.prices).sum(axis=1))
+    return used > CLEARLY_MORE * budget.limit
 
 
 def _smoothed_gain(policy: Policy) -> float:

@@ -7,6 +7,7 @@ from grovr.core.columns import listing
 from grovr.core.errors import InputError
 from grovr.core.estimate import Sample
 from grovr.core.limits import FEWEST_PUBLISHED
+from grovr.core.options import columns_in
 from grovr.effects.summary import FEW_CLUSTERS
 from grovr.policy.groups import SMALLEST_GROUP
 from grovr.study.design import Design, lay_out
@@ -125,5 +126,12 @@ def cautions(design: Design) -> list[str]:
         rows = f"{outside:,}" if outside >= FEWEST_PUBLISHED else "a few"
         found.append(
             f"The cap on the gap leaves out {rows} rows in groups of fewer than {SMALLEST_GROUP}."
+        )
+    spec = design.spec
+    unasked = [name for name in columns_in(spec.price) if name not in spec.policy_covariates]
+    if unasked and (spec.worth or spec.budget is not None):
+        found.append(
+            f"A rule may not ask about the price, {listing(list(dict.fromkeys(unasked)))}. If that "
+            "is known in advance, make it a covariate: the same money may then go much further."
         )
     return found

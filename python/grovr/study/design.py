@@ -169,7 +169,13 @@ class Design:
             arms = np.array([*(self.arms.position(str(level)) for level in levels), -1])[codes]
         except InputError:
             arms = np.array([-1])
-        if arms.min() >= 0 and (len(self.arms.names) > 2 or column.dtype.kind not in "biuf"):
+        if arms.min() >= 0:
+            flags = len(self.arms.names) == 2 and column.dtype.kind in "biuf"
+            if flags and column.isin([0, 1]).all() and (column != arms).any():
+                raise InputError(
+                    f"In {column.name!r}, 1 could mean treated, or the treatment's own level 1, "
+                    "which is the control. Give current= as 'treated' and 'control'."
+                )
             return np.eye(len(self.arms.names)).take(arms, axis=0)
         return arm_chances(Rows.of(self.inputs), column, "Current", self.arms.names)
 

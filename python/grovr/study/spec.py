@@ -153,6 +153,11 @@ class StudySpec(PolicySettings):
             raise InputError("Only native forests can be kept: leave out engine= or keep_forests=.")
         if self.equalize_cluster_weights and (self.cluster is None or self.weight is not None):
             raise InputError("equalize_cluster_weights needs a cluster column, and no weights.")
+        if self.equalize_cluster_weights and (self.population or self.budget is not None):
+            raise InputError(
+                "budget= and population= count people, so they would be wrong with "
+                "equalize_cluster_weights, which counts clusters. Leave one out."
+            )
 
     @property
     def columns(self) -> list[str]:
