@@ -191,7 +191,7 @@ FEATURES = [
     ("Average effect", lambda d: d.forest.average_treatment_effect, None),
     ("Calibration test", lambda d: d.forest.test_calibration, None),
     ("Linear projection", lambda d: partial(d.forest.best_linear_projection, d.complete), None),
-    ("Plot a forest's effects", lambda d: drawn(partial(d.forest.plot)), None),
+    ("Plot a forest's effects", lambda d: drawn(partial(d.forest.plot_effects, "x9")), None),
     ("Estimator: fit and score", scored_estimator, None),
     (
         "RATE",
