@@ -227,6 +227,11 @@ def test_a_priority_whose_mean_is_negative_is_still_compared_with_random_allocat
         (f"forest fit {CAUSAL} --id x1", "read as text"),
         (f"qini {CAUSAL} --spend half", "half"),
         (f"forest fit {CAUSAL} --out trial.csv", "replace the input"),
+        (f"forest fit {CAUSAL} --propensity 0.1", "but its share is"),
+        (
+            f"ate {TRIAL} --outcome y --treatment arm --control 0 --propensity 0=.8,1=.1,2=.1",
+            "its share",
+        ),
         (f"forest fit {CAUSAL} --save f.csv", "ends in .rds"),
         (f"forest fit {CAUSAL} --save f.npz --engine r", "as an .rds"),
         (f"forest fit {TRIAL} --outcome y --kind ll_regression --engine native", "for --engine"),

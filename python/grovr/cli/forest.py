@@ -164,7 +164,7 @@ def ate(
     elif saved is None and data is not None and model.treatment:
         prepared = model.prepare(read_for(model, read, data, by))
         groups = None if by is None else prepared.known_before(by)
-        grown = prepared.grow()
+        grown = tables.grow(prepared)
     else:
         raise click.UsageError(
             "Give DATA with --treatment and its other columns, or --forest alone."

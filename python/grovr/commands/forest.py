@@ -12,6 +12,7 @@ from grovr.commands.model import Prepared
 from grovr.core.columns import listing, select
 from grovr.core.errors import GrovrWarning, InputError
 from grovr.core.levels import level_name
+from grovr.core.options import EQUAL, columns_in
 from grovr.data.groups import group_labels
 from grovr.data.read import open_table
 from grovr.forests.base import Forest
@@ -40,8 +41,23 @@ def require_compact_form(data: Prepared) -> None:
         )
 
 
-def grow(data: Prepared, workers: int | None, scheduler: str | None) -> Any:
+def refuse_wrong_chances(data: Prepared) -> None:
+    """Test a design's stated chances. A column may hold estimates, as grf's W.hat does."""
+    given = data.model.propensity
+    stated = given == EQUAL or (given is not None and not columns_in(given))
+    if stated and data.arms is not None and data.kind != "instrumental":
+        # These load every design, which a prediction has no need of.
+        from grovr.commands.scores import cohort_of
+        from grovr.effects.refutation import refuse_if_refuted
+
+        cohort = cohort_of(data)
+        assert cohort.propensities is not None
+        refuse_if_refuted(cohort, cohort.propensities)
+
+
+def grow(data: Prepared, workers: int | None = None, scheduler: str | None = None) -> Any:
     """The forest, with its trees shared out among any Dask workers."""
+    refuse_wrong_chances(data)
     if workers is None and scheduler is None:
         return data.grow()
     from grovr.study.workers import dask_client  # It loads all that a study needs.
