@@ -1,6 +1,6 @@
 """The native forests beside grf: time, memory, threads, scale and compiling.
 
-    python benchmarks/forests.py speed [DESIGN ...] [--hillstrom FILE]
+    python benchmarks/forests.py speed [DESIGN ...] [--trees N] [--hillstrom FILE]
     python benchmarks/forests.py kinds | memory | threads | scale | compiling
     python benchmarks/forests.py identity [--cases N]
 
@@ -10,6 +10,7 @@ Times are processor seconds on one thread, except in `threads`, which needs a qu
 import argparse
 import os
 import pickle
+import resource
 import subprocess
 import sys
 import tempfile
@@ -89,7 +90,7 @@ def show(**row):
 
 
 def speed(given):
-    """`causal_forest` with its nuisances. grf's time at 2,000 trees is ten times that at 200."""
+    """`causal_forest` with its nuisances: the usual 2,000 trees or, where grf is too slow, 200."""
     warm_up()
     designs = DESIGNS | (
         {"hillstrom": partial(hillstrom, given.hillstrom)} if given.hillstrom else {}
@@ -98,21 +99,20 @@ def speed(given):
         data = designs[name]()
         grow = partial(timed, grovr.causal_forest, **data, **ONE_THREAD)
         new = np.random.default_rng(1).permuted(data["X"], axis=0)
+        trees = given.trees or (2000 if len(new) <= 5000 else FEW_TREES)
         seconds, predicting, results = {}, {}, []
         for engine in ("r", "native"):
-            seconds[engine], forest = grow(num_trees=FEW_TREES, engine=engine)
+            seconds[engine], forest = grow(num_trees=trees, engine=engine)
             predicting[engine], predictions = timed(forest.predict, new, num_threads=1)
             results.append(pd.concat([forest.predict(num_threads=1), predictions]))
             forest.free()
-        default = grow(num_trees=2000, engine="native")[0]
         show(
             design=name,
+            trees=trees,
             identical=results[0].equals(results[1]),
             grf=seconds["r"],
             native=seconds["native"],
             ratio=seconds["r"] / seconds["native"],
-            native_at_2000=default,
-            ratio_at_2000=seconds["r"] * 2000 / FEW_TREES / default,
             new_rows_ratio=predicting["r"] / predicting["native"],
         )
 
@@ -181,16 +181,21 @@ def threads(_):
 
 
 def scale(_):
-    """A causal forest on 25 columns that keeps no trees. Ranking the columns is timed apart."""
-    import resource
-
-    for rows, trees in ((1000, 2), (100_000, 400), (1_000_000, 60)):
+    """A causal forest on 25 columns that keeps no trees. `start` includes the first batch."""
+    for rows, trees, cores in ((1000, 2, 1), (100_000, 300, 1), (10**6, 30, 1), (10**6, 8, 2)):
         X, Y, W = continuous(rows, 25).values()
-        ranking, ranked = timed(native.Ranked.of, X)
-        growing = native.Growing(seed=1, num_trees=trees, threads=1)
-        seconds = timed(native.causal, ranked, Y, W, 0.0, 0.5, growing)[0]
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-        show(rows=rows, ranking=ranking, each_tree=seconds / trees, peak_gib=peak)
+        marks = [(0, time.process_time())]
+
+        def note(count, marks=marks):
+            marks.append((marks[-1][0] + count, time.process_time()))
+
+        growing = native.Growing(seed=1, num_trees=trees, threads=cores, on_trees=note)
+        native.causal(X, Y, W, 0.0, 0.5, growing)
+        if rows > 1000:  # That one compiles.
+            count, seconds = np.subtract(marks[-1], marks[1])
+            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+            start = marks[1][1] - marks[0][1]
+            show(rows=rows, threads=cores, start=start, each_tree=seconds / count, peak_gib=peak)
 
 
 FIRST_FOREST = """
@@ -219,5 +224,6 @@ if __name__ == "__main__":
     parser.add_argument("designs", nargs="*")
     parser.add_argument("--hillstrom", type=Path)
     parser.add_argument("--cases", type=int, default=200)
+    parser.add_argument("--trees", type=int)
     arguments = parser.parse_args()
     parts[arguments.part](arguments)

@@ -21,4 +21,7 @@ def forest_seconds(
     steps: float = num_trees * rows * math.log2(rows)
     if engine == "r":
         return 7e-9 * steps * (tried + 10)
-    return 0.2e-9 * steps * (tried + listed / 2 + (16 if causal else 10))
+    # A causal tree needs both arms in each child, so it stops splitting sooner.
+    return (
+        1e-9 * steps * (4 + 0.15 * tried + 0.11 * listed + 0.03 * columns) * (0.7 if causal else 1)
+    )

@@ -49,7 +49,7 @@ def peak_bytes(design: Design) -> int:
     else:
         kept = spec.keep_forests * len(spec.outcomes)
         trees = spec.num_trees * max(kept, 1)
-        forest = native_bytes(**shape, num_trees=trees, leaf_values=4, keep=bool(kept))
+        forest = native_bytes(**shape, num_trees=trees, keep=bool(kept))
     scores = arms * (BYTES_PER_SCORE + KEPT_BYTES_PER_SCORE * len(spec.ruled))
     return forest + rows * (BYTES_PER_CELL * features + scores)
 

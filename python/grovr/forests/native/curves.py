@@ -1,19 +1,18 @@
 """A survival forest's curves: Kaplan–Meier's or Nelson–Aalen's, with the forest's weights."""
 
 import math
-from functools import partial
 
 import numpy as np
 
 from grovr.core.arrays import Floats, Ints
 from grovr.core.compiled import kernel, start_workers, step
-from grovr.forests.native.forest import BRIEF, Trees, run
+from grovr.forests.native.forest import BRIEF, Trees
 from grovr.forests.native.layout import BLOCK, LOW, NODE
 from grovr.forests.native.leaves import find_leaves, new_findings, new_walker, walk
-from grovr.forests.native.records import Pointer, Record, ahead, zeros
+from grovr.forests.native.records import Pointer, Record, ahead, prefetch, zeros
 from grovr.forests.native.sampling import Sampling, draw_rows
 
-_ROWS = 128  # In one task.
+_ROWS = 256  # At a time.
 
 
 def survival_curves(
@@ -50,21 +49,24 @@ def survival_curves(
     for tree in range(len(trees)):
         _list_members(sampler, walker, record, members, tree)
 
-    def visit(start: int) -> None:
-        into, stop = new_findings(len(trees)), min(start + _ROWS, len(ranks))
-        find_leaves(new_walker(ranks), record, into, start, stop)
+    def visit(starts: Ints) -> None:
+        walker, into = new_walker(ranks), new_findings(len(trees))
         scratch = Record(
             leaves=into.leaves,
             trees=len(trees),
             weights=zeros(np.float64, len(training)),
             met=zeros(np.int32, len(training) + 1),
             counts=zeros(np.float64, outcomes.last + 1, 2),
-            curves=curves[start:stop],
+            curves=curves,
         )
-        _draw_curves(members, outcomes, scratch, stop - start)
+        for start in starts.tolist():
+            workers.check()
+            stop = min(start + _ROWS, len(ranks))
+            find_leaves(walker, record, into, start, stop)
+            _draw_curves(members, outcomes, scratch, start, stop - start)
 
     with start_workers(threads, brief=len(ranks) * len(trees) < BRIEF) as workers:
-        run(workers, [partial(visit, start) for start in range(0, len(ranks), _ROWS)])
+        workers.share(visit, np.arange(0, len(ranks), _ROWS))
     return curves
 
 
@@ -97,10 +99,16 @@ def _leaves_before(batch: Record, tree: int) -> int:
 
 
 @kernel
-def _draw_curves(members: Record, outcomes: Record, scratch: Record, count: int) -> None:
+def _draw_curves(
+    members: Record, outcomes: Record, scratch: Record, first: int, count: int
+) -> None:
     weights, met, counts = scratch.weights, scratch.met, scratch.counts
     for row in range(count):
         found = 0
+        for tree in range(scratch.trees):  # Each tree's leaf lies far from the last one's.
+            start = members.ends[max(scratch.leaves[tree * BLOCK + row], 0)]
+            prefetch(members.rows, start)
+            prefetch(members.rows, start + 16)
         for tree in range(scratch.trees):
             leaf = scratch.leaves[tree * BLOCK + row]
             if leaf >= 0:
@@ -121,7 +129,7 @@ def _draw_curves(members: Record, outcomes: Record, scratch: Record, count: int)
             counts[2 * outcomes.times[other] + outcomes.events[other]] += weight
             at_risk += weight
             own_weights += outcomes.weights[other]
-        curve = ahead(scratch.curves, row * outcomes.last)
+        curve = ahead(scratch.curves, (first + row) * outcomes.last)
         _fill_curve(curve, outcomes, counts, at_risk - counts[0], abs(own_weights) > 1e-16)
 
 
