@@ -67,7 +67,8 @@ def limits(figure, kind="adjusted"):
     return [figure["estimate"], figure[f"{kind}_low"], figure[f"{kind}_high"]]
 
 
-def test_the_readme_example_runs_in_a_notebook_and_shows_tables_and_figures(tmp_path):
+def test_the_readme_example_runs_in_a_notebook_and_shows_tables_and_figures(tmp_path, monkeypatch):
+    monkeypatch.delenv("MPLBACKEND")
     found = BLOCK.findall(README.read_text())
     (example,) = [code for outline, language, code in found if language == "python" and not outline]
     cells = map(nbformat.v4.new_code_cell, [example, "study", "study.plot();"])
