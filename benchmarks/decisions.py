@@ -305,8 +305,8 @@ def forests(scale):
         line(name, *rates(runs))
 
 
-def planned_trial(rng, plan, effects, *, icc=0.0, rate=None, drop_out=0.0):
-    """Whole units are dealt evenly among the arms. The scores know only the arms' own means."""
+def planned_trial(rng, plan, effects, *, icc=0.0, rate=None, drop_out=0.0, exact=False):
+    """Whole units are dealt evenly among the arms. Unless `exact`, scores ignore the covariates."""
     units = plan.clusters or plan.rows
     unit = np.arange(plan.rows) % units
     X = covariates(rng.normal(size=(plan.rows, COLUMNS)))
@@ -318,8 +318,8 @@ def planned_trial(rng, plan, effects, *, icc=0.0, rate=None, drop_out=0.0):
     y = mean + noise if rate is None else rng.random(plan.rows) < rate + mean
     known = rng.random(plan.rows) >= drop_out
     given = np.eye(plan.arms)[arm] * known[:, None]
-    means = y @ given / given.sum(axis=0)
-    values = means + given / given.mean(axis=0) * (y - means[arm])[:, None]
+    means = effects_of(effects, X) if exact else y @ given / given.sum(axis=0)
+    values = means + given / given.mean(axis=0) * (y[:, None] - means)
     return X, Scores(values, tuple(range(plan.arms)), Sample.of(plan.rows, None, unit))
 
 
@@ -364,11 +364,16 @@ def plans(scale):
     check("Fixed rule", grovr.plan_trial(**told, fixed_rule=True), many, rule_shown, effects)
     plan = grovr.plan_trial(**told, **sites, fixed_rule=True)
     check("Fixed rule, clusters", plan, many, rule_shown, effects, icc=0.1)
+    check(
+        "Fixed rule, clusters, exact scores", plan, many, rule_shown, effects, icc=0.1, exact=True
+    )
     runs, told["covariates"] = round(250 * scale), COLUMNS
     check("Rule to find", grovr.plan_trial(**told), runs, rule_found, effects)
     effects, told = rule(0.3, -0.3, 0.05)
     plan = grovr.plan_trial(**told, **sites, covariates=COLUMNS)
-    check("Rule to find, no average effect, clusters", plan, runs, rule_found, effects, icc=0.1)
+    check(
+        "Rule to find, clusters, exact scores", plan, runs, rule_found, effects, icc=0.1, exact=True
+    )
     effects, told = rule(0.7, 0.2, 0.55)
     told["max_share"] = told.pop("share")
     told["gain"] = told["max_share"] * (0.7 - told["average_effect"])
