@@ -15,7 +15,7 @@ def forest_seconds(
 
     It has grf's default options, and grows on `rows` rows, by default all, with columns like X's.
     """
-    rows, columns = rows or len(X), X.shape[1]
+    rows, columns = rows or len(X), int(X.shape[1])
     listed: int = sum(len(np.unique(column)) > BINNED_LEVELS for column in X[:2000].T)
     tried: int = min(math.ceil(math.sqrt(columns) + 20), columns)
     steps: float = num_trees * rows * math.log2(rows)
