@@ -165,7 +165,7 @@ FEATURES = [
         lambda d: d.grow("causal_survival", "days", "w", "died", horizon=360, **MONTHS),
         None,
     ),
-    ("Survival forest (grf's)", lambda d: d.by_grf("survival", "days", "died", **MONTHS), None),
+    ("Survival forest", lambda d: d.grow("survival", "days", "died", **MONTHS), None),
     (
         "Multi-arm forest (grf's)",
         lambda d: d.by_grf("multi_arm_causal", "y_arms", "arm", y_hat=0, w_hat=[1 / 3] * 3),
