@@ -32,6 +32,18 @@ def test_the_effect_is_for_everyone_enrolled_unless_complete_cases_are_asked_for
     assert everyone["lost"][0]["difference"] > 0.5
 
 
+def test_loss_may_follow_a_declared_chance_that_is_not_a_covariate():
+    """One site treats fewer, gains 1 and loses half. The completers' effect is 0.34."""
+    rng = np.random.default_rng(0)
+    X, site = rng.normal(size=(4000, 1)), rng.random(4000) < 0.5
+    chance = np.where(site, 0.2, 0.8)
+    W = rng.random(4000) < chance
+    Y = site * (3 + W) + rng.normal(0, 0.5, 4000)
+    Y[rng.random(4000) < np.where(site, 0.5, 0.05)] = np.nan
+    ate = figures_of(cohort_of(X, W, propensities=np.column_stack([1 - chance, chance])), Y)["ate"]
+    assert near(ate, 0.5) and ate["std_err"] < 0.04
+
+
 def test_opposite_losses_in_the_arms_make_no_effect():
     rng = np.random.default_rng(0)
     X, W = rng.normal(size=(2000, 2)), rng.integers(0, 2, 2000)

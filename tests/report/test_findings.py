@@ -4,7 +4,7 @@ import pytest
 from grovr import audit_fairness
 from grovr.report import checks, equity, evidence, findings, methods, summary
 from grovr.report.view import StudyView
-from report.studies import LONG, PURPOSE, results, results_of
+from report.studies import LONG, PURPOSE, results, results_of, written
 
 
 def figure(estimate, low, high):
@@ -75,6 +75,21 @@ def test_a_rule_that_does_worse_than_current_practice_says_so():
     assert "current practice" not in said(content)
     content["outcomes"][PURPOSE]["policy"]["gain"]["current"] = figure(-0.2, -0.3, -0.1)
     assert "It does worse than current practice, by 0.20 (0.10 to 0.30) per" in said(content)
+
+
+def test_a_second_question_that_is_not_shown_to_help_comes_with_the_simpler_rule(tmp_path):
+    content = results(PURPOSE)
+    policy = content["outcomes"][PURPOSE]["policy"]
+    depths = policy["depths"]
+    assert (policy["verdict"], policy["depth"]) == ("target", 2)
+    depths["difference"] = figure(0.05, 0.02, 0.08)
+    assert "second question" not in said(content)
+    depths["difference"] = figure(0.01, -0.02, 0.04)
+    for text in (said(content), written(content, tmp_path)[1]):
+        assert "A second question is not shown to help: it adds 0.010 (−0.020 to 0.040)" in text
+        assert (
+            " ".join(depths["trees"][0]["instruction"].split())[:20] in text.partition("simpler")[2]
+        )
 
 
 def test_weak_take_up_puts_no_limits_on_the_effect_on_compliers():

@@ -82,10 +82,18 @@ class Cohort:
 
     @property
     def adjusters(self) -> Floats:
-        """The covariates, and an indicator of each stratum where those are few and large."""
-        if self.strata is None or self.units is self.strata or self.strata.max() >= MANY_STRATA:
-            return self.covariates
-        return np.column_stack([self.covariates, np.eye(self.strata.max() + 1)[self.strata]])
+        """The covariates, and indicators of few and large strata, or declared chances that vary.
+
+        Such chances stand for sites or periods, whose outcomes and losses may differ.
+        """
+        added = []
+        if not (
+            self.strata is None or self.units is self.strata or self.strata.max() >= MANY_STRATA
+        ):
+            added.append(np.eye(self.strata.max() + 1)[self.strata])
+        elif self.propensities is not None and np.ptp(self.propensities, axis=0).any():
+            added.append(self.propensities[:, 1:])
+        return np.column_stack([self.covariates, *added]) if added else self.covariates
 
     @cached_property
     def left_out_together(self) -> Ints:

@@ -88,6 +88,12 @@ class Advice:
         return [*said, *self._against_current(1), *self._side_effects(1)]
 
     @property
+    def simpler(self) -> list[str]:
+        """The rule of one question, unless any of the outcomes gains from a second."""
+        said = [decision.simpler(outcome) for outcome in self.outcomes]
+        return said[0] if all(said) else []
+
+    @property
     def cautions(self) -> list[str]:
         """What must be read with it: its side effects, fairness and frailty."""
         said = [*self._side_effects(-1), *self._against_current(-1), *self._against_current(0)]

@@ -122,6 +122,20 @@ def _would_pay(outcome: OutcomeView, arm: str) -> str:
     return f" It would break even at a price of {even}."
 
 
+def simpler(outcome: OutcomeView) -> list[str]:
+    """A second question that may be noise would turn people away for no reason."""
+    if outcome.verdict != "target" or outcome.tree.depth < 2:
+        return []
+    depths = outcome["policy"]["depths"]
+    added, shallow = depths["difference"], depths["trees"][0].get("instruction")
+    if not (added and shallow) or sign(added) > 0:
+        return []
+    return [
+        f"A second question is not shown to help: it adds {outcome.amount(added)} per person. The "
+        f"simpler choice, which a study of depth 1 would judge and save, is this. {shallow}"
+    ]
+
+
 def averages(outcome: OutcomeView) -> list[str]:
     """The figures behind a verdict that treats no one, or behind no verdict."""
     return for_everyone(outcome) or ([] if outcome.is_overall else effects(outcome))

@@ -48,6 +48,7 @@ def _advised(each: Advice, *, brief: bool) -> Iterator[str]:
                 yield f"{asked}: {figure}. {detail}".strip() if figure else detail
         alone = first.verdict == "target" and len(each.outcomes) == 1
         yield " ".join(each.reasons + decision.grounds(first) * alone)
+        yield from each.simpler
     yield from each.cautions
 
 

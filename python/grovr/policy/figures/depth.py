@@ -62,6 +62,7 @@ class DepthComparison(Result):
             return {
                 "depth": depth,
                 "rule": rule.tree.describe(),
+                "instruction": rule.tree.instruction(),
                 "chosen_by": float(np.mean([c.depth == depth for c in self.choices[:-1]])),
                 "share_treated": share if shown[depth] else None,
                 "value": value if problem.scores.levels else None,
