@@ -14,6 +14,7 @@ from grovr.study.spec import StudySpec
 from study.trials import COLUMNS, rich_trial, run
 
 PEOPLE = rich_trial()
+PEOPLE["open_to"] = PEOPLE.arm.mask((PEOPLE.arm == "visit") & (PEOPLE.x1 < 0.5), "call")
 ARMS = {"treatment": "arm", "control": "none", "propensity": "equal"}
 
 
@@ -122,9 +123,13 @@ def test_a_plan_refuses_percentage_points_for_a_chance_of_surviving():
             {"cluster": "site", "equalize_cluster_weights": True, "population": 100},
             "count people",
         ),
+        (
+            {"treatment": "open_to", "control": "none", "nuisance": "grf"},
+            "rule out an arm .* most often 'visit'",
+        ),
         ({"treated": 0, "current": "today"}, "1 could mean treated"),
     ],
 )
-def test_options_that_would_be_misread_is_refused(options, message):
+def test_options_that_would_be_misread_are_refused(options, message):
     with pytest.raises(InputError, match=message):
         run(PEOPLE, **options)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from grovr.core.arrays import Bools, Floats
+from grovr.core.errors import InputError
 from grovr.core.estimate import Estimate
 from grovr.core.leftover import leftover_bias, moves_estimate
 from grovr.core.scores import Assignment, Scores
@@ -91,6 +92,13 @@ def doubly_robust(
 def _refuse_certain_assignment(
     cohort: Cohort, fitting: Fitting, followed: FollowUp, rows: Bools, y: Floats
 ) -> None:
+    if followed.certain.any() and len(cohort.arms) > 2:
+        closed = cohort.arms[followed.propensities[followed.certain].mean(axis=0).argmin()]
+        raise InputError(
+            f"The covariates rule out an arm in {followed.certain.sum():,} rows, most often "
+            f"{closed!r}, so the arms cannot be compared for everyone. Choose the others with "
+            "treated=, or use only the rows that could have had any arm."
+        )
     if followed.certain.any():
         centred = y - growing.regression(cohort, fitting, rows, y).predictions
         treated = followed.propensities[:, 0] - cohort.in_arm[:, 0]
