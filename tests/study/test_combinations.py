@@ -104,6 +104,12 @@ def test_a_decision_says_when_it_rests_on_only_some_of_those_enrolled():
     assert int(share) == pytest.approx(100 * (PEOPLE.x1.abs() <= 0.5).mean(), abs=3)
 
 
+def test_poor_overlap_in_one_arm_is_not_said_of_the_others():
+    words = said(run(PEOPLE, treatment="open_to", control="none", outcomes=["score"]))
+    assert "'call' improves score. The control cannot be compared with 'visit' on score." in words
+    assert "For a decision among the other arms, run the study without 'visit'." in words
+
+
 def test_a_plan_refuses_percentage_points_for_a_chance_of_surviving():
     study = run(PEOPLE, outcomes=["days"], event={"days": "died"}, horizon=6, surviving=["days"])
     with pytest.raises(InputError, match=r"percentage points, give 0\.1\."):

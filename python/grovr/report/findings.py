@@ -75,7 +75,10 @@ def headline(study: StudyView) -> list[str]:
     rest: dict[str, list[str]] = {}
     for outcome in study.outcomes:
         arms = outcome["by_arm"].values()
-        if any(arm["overlap"]["poor"] for arm in arms):
+        if any(map(trusted, arms)) and (doubted := outcome.doubted):
+            named = listing(map(arm_name, doubted), word="or").replace("{", "{{").replace("}", "}}")
+            claim = f"The control cannot be compared with {named} on {{}}."
+        elif any(arm["overlap"]["poor"] for arm in arms):
             claim = "The arms overlap too little to support an average effect on {}."
         elif not all(map(trusted, arms)):
             claim = "Adjustment failed for {}: the arms still differ enough to move the estimate."
@@ -116,6 +119,9 @@ def effects(outcome: OutcomeView) -> list[str]:
     if len(unsure) > 1:
         named = listing((arm_name(name) for name in unsure), word="or")
         said.append(f"No average effect is established for {named}. {NOT_NONE}")
+    if 0 < len(doubted := outcome.doubted) < len(arms):
+        named = listing(map(arm_name, doubted))
+        said.append(f"For a decision among the other arms, run the study without {named}.")
     return said + ["Lower is better."] * outcome["lower_is_better"]
 
 

@@ -308,8 +308,13 @@ class OutcomeView:
         }
 
     @property
+    def doubted(self) -> list[str]:
+        """The arms whose average effect supports no claim."""
+        return [name for name, arm in self["by_arm"].items() if not trusted(arm)]
+
+    @property
     def sound(self) -> bool:
-        return all(map(trusted, self["by_arm"].values()))
+        return not self.doubted
 
     @property
     def instruction(self) -> str:
