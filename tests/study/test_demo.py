@@ -38,5 +38,6 @@ def test_effects_survive_the_confounding(demo):
 
 
 def test_the_audit_names_the_planted_proxy_alone(demo):
-    assert "deprivation carries ethnicity" in repr(demo)
-    assert "carries gender" not in repr(demo)
+    said = " ".join(repr(demo).split())
+    assert "deprivation is a proxy for ethnicity" in said
+    assert "proxy for gender" not in said
