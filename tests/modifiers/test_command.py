@@ -143,3 +143,17 @@ def test_mistakes_get_a_message_and_exit_code_2(people, tmp_path, arguments, mes
     result = run(arguments)
     assert result.exit_code == 2
     assert message in result.stderr
+
+
+@pytest.mark.parametrize("chances", ["equal", "none=0.34,call=0.33,visit=0.33"])
+def test_fitted_scores_take_known_chances_of_several_arms(tmp_path, monkeypatch, chances):
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+    arm, (a, b) = rng.choice(["none", "call", "visit"], 600), rng.normal(size=(2, 600))
+    y = 2 * a * (arm == "call") + 2 * b * (arm == "visit") + rng.normal(size=600)
+    pd.DataFrame({"arm": arm, "a": a, "b": b, "y": y}).to_csv("arms.csv", index=False)
+    found = run(
+        "arms.csv --outcome y --treatment arm --control none --treated call --candidates a,b "
+        f"--adjust-for a,b --propensity {chances} --num-trees 50 --json"
+    )
+    assert json.loads(found.stdout)["certified"] == ["a"]

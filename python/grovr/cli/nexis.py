@@ -4,7 +4,8 @@ from typing import Any
 
 import click
 
-from grovr.cli.options import COMMA_LIST, Emit, Read, emits_table, number_or_column, reads_tables
+from grovr.cli.models import by_arm
+from grovr.cli.options import COMMA_LIST, Emit, Read, emits_table, reads_tables
 from grovr.cli.represent_options import SEARCH
 from grovr.core.files import refuse_to_overwrite, to_json
 
@@ -26,7 +27,7 @@ from grovr.core.files import refuse_to_overwrite, to_json
 @click.option("--scores", type=COMMA_LIST, metavar="COL[,COL]", help="Effects, or one per arm.")
 @click.option("--adjust-for", type=COMMA_LIST, default=(), help="Confounders, to fit scores on.")
 @click.option("--nuisance", type=click.Choice(["blend", "grf"]), help="As in a study.")
-@click.option("--propensity", type=number_or_column, metavar="P|COL", help="As in a study.")
+@click.option("--propensity", type=by_arm, metavar="P|COL|ARM=…", help="As in a study.")
 @click.option("--num-trees", default=2000, show_default=True, help="For fitted scores.")
 @click.option("--assume-randomised", is_flag=True, help="Even if candidates predict treatment.")
 @click.option("--alpha", default=0.05, show_default=True, help="Chance of any false certification.")

@@ -11,7 +11,7 @@ from grovr.commands.scores import fit_scores
 from grovr.core.columns import find, matches, select
 from grovr.core.errors import InputError
 from grovr.core.files import Json, write_atomically
-from grovr.core.options import columns_in
+from grovr.core.options import EQUAL, columns_in
 from grovr.core.scores import Scores
 from grovr.data.read import RawTable, open_table
 from grovr.data.roles import Usable, usable_rows
@@ -27,7 +27,8 @@ def find_modifiers(data: str, reading: Reading, options: Json) -> NexisResult:
     groups = [options["cluster"], options["strata"], key or None]
     responses = [options["outcome"], options["treatment"], *(options["scores"] or ())]
     responses = [name for name in responses if name]
-    named = [*options["candidates"], *options["adjust_for"], *columns_in(options["propensity"])]
+    chances = [name for name in columns_in(options["propensity"]) if name != EQUAL]
+    named = [*options["candidates"], *options["adjust_for"], *chances]
     paths = [path for path in options["table"] if Path(path).suffix.lower() != ".npz"]
     ids = [name for name in groups if name]
     wanted = [*filter(None, [*responses, options["before"], options["weight"], *named, *ids])]
@@ -48,6 +49,7 @@ def find_modifiers(data: str, reading: Reading, options: Json) -> NexisResult:
     levels = {level: options[level] for level in ("treated", "control")}
     usable = usable_rows(frame, treatment=treatment, needed=needed, **levels)
     usable.warn()
+    every_arm = frame.dropna(subset=needed)  # Known chances may name arms that are not compared.
     frame = usable.frame.assign(**{treatment: usable.treatment} if treatment else {})
 
     def column(name: str | None) -> Any:
@@ -65,7 +67,7 @@ def find_modifiers(data: str, reading: Reading, options: Json) -> NexisResult:
         given["scores"] = frame[[find(frame, name) for name in options["scores"]]]
         given["control"] = options["control"]
     elif options["adjust_for"]:
-        given, design = {"scores": _fit_scores(usable.frame, options, key)}, {}
+        given, design = {"scores": _fit_scores(every_arm, frame.index, options, key)}, {}
     return nexis(
         Z,
         **given,
@@ -158,7 +160,7 @@ def _paired(table: Candidates, path: str, usable: Usable, key: Any) -> Candidate
     return replace(table, values=values)
 
 
-def _fit_scores(frame: pd.DataFrame, options: Json, key: str) -> Scores:
+def _fit_scores(frame: pd.DataFrame, rows: pd.Index, options: Json, key: str) -> Scores:
     shared = ("treated", "control", "weight", "strata", "before", "propensity", "num_trees", "seed")
     model = Model(
         outcome=[options["outcome"]],
@@ -168,7 +170,8 @@ def _fit_scores(frame: pd.DataFrame, options: Json, key: str) -> Scores:
         nuisance=options["nuisance"] or "blend",
         **{name: options[name] for name in shared},
     )
-    return fit_scores(model, frame).scores
+    scored = fit_scores(model, frame)
+    return scored.scores.take(scored.data.frame.index.get_indexer(rows))
 
 
 def draw(result: NexisResult, folder: str) -> None:

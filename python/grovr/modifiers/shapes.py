@@ -10,6 +10,7 @@ from grovr.modifiers.trial import Matrix
 # An atom's tested value is one half at this multiple of its mean size.
 HALFWAY = 0.6
 HEAVY_KURTOSIS, TAIL = 2.0, 0.025
+COLUMNS_AT_ONCE = 64
 # A selected candidate's curve gets one bend for this many rows, sites or clusters.
 UNITS_PER_BEND, MOST_BENDS = 60, 3
 
@@ -53,9 +54,18 @@ def clip_tails(matrix: Floats) -> None:
     for start in range(0, len(matrix), step):
         squares = np.square(matrix[start : start + step] - mean)
         moments += squares.sum(axis=0), np.einsum("ij,ij->j", squares, squares)
-    for j in np.flatnonzero(len(matrix) * moments[1] > (3 + HEAVY_KURTOSIS) * moments[0] ** 2):
-        if not _mostly_zero(column := matrix[:, j]):
-            column[:] = np.clip(column, *np.quantile(column, [TAIL, 1 - TAIL]))
+    heavy = np.flatnonzero(len(matrix) * moments[1] > (3 + HEAVY_KURTOSIS) * moments[0] ** 2)
+    limits = np.repeat([[-np.inf], [np.inf]], matrix.shape[1], axis=1)
+    for start in range(0, len(heavy), COLUMNS_AT_ONCE):
+        columns = heavy[start : start + COLUMNS_AT_ONCE]
+        values = np.asfortranarray(matrix.take(columns, axis=1))
+        full = ~_mostly_zero(values)
+        values.sort(axis=0)  # Quicker than the partitions of np.quantile.
+        places = np.array([TAIL, 1 - TAIL]) * (len(matrix) - 1)
+        below, above = values[np.floor(places).astype(int)], values[np.ceil(places).astype(int)]
+        limits[:, columns[full]] = (below + (places % 1)[:, None] * (above - below))[:, full]
+    if len(heavy):
+        np.clip(matrix, limits[0], limits[1], out=matrix)
 
 
 def curve(values: Floats, units: int) -> list[Floats]:

@@ -138,8 +138,11 @@ class Tiles(Observations):
         bands = dict(zip(self.band_names, stored.filled(0).astype(float), strict=True))
         if not {"blue", "green", "red", "nir"} <= set(bands):
             return False
-        plants = bands["nir"] > 1.5 * bands["red"]
-        return bool(plants.mean() > 0.05 and (bands["blue"] > bands["green"])[plants].mean() > 0.8)
+        plants = bands["nir"] > 1.5 * np.maximum(bands["red"], bands["blue"])
+        if plants.mean() < 0.05:
+            return False
+        blue, green, red = (np.median(bands[name][plants]) for name in BANDS[:3])
+        return bool(blue > 1.03 * green and green > 1.03 * red)
 
     def _find_bands(self, descriptions: tuple[str | None, ...]) -> list[int]:
         count = len(descriptions)
