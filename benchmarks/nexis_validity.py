@@ -297,6 +297,8 @@ def confounding(runs, trees=200):
     found = {}
     for run, (trial, X) in enumerate(trials(confounded, "confounded", runs)):
         forest = grovr.causal_forest(X, trial["Y"], trial["W"], num_trees=trees, seed=run * trees)
+        if forest.w_hat.isin([0, 1]).any():  # Such a forest refuses to give scores.
+            continue
         scores = forest.double_robust_scores()
         outcomes = {
             "`robust` on grf's scores": selects({"Z": trial["Z"]}, scores=scores),
@@ -306,7 +308,7 @@ def confounding(runs, trees=200):
         }
         for name, outcome in outcomes.items():
             found.setdefault(name, []).append(outcome)
-    header("Confounded data", f"Share of {runs:,} runs")
+    header("Confounded data", f"Share of the {len(found[name]):,} of {runs:,} runs with scores")
     for name, outcomes in found.items():
         row(name, [np.mean(outcomes)])
 
