@@ -372,7 +372,13 @@ def plans(scale):
     effects, told = rule(0.3, -0.3, 0.05)
     plan = grovr.plan_trial(**told, **sites, covariates=COLUMNS)
     check(
-        "Rule to find, clusters, exact scores", plan, runs, rule_found, effects, icc=0.1, exact=True
+        "Rule to find, clusters, exact scores",
+        plan,
+        3 * runs,
+        rule_found,
+        effects,
+        icc=0.1,
+        exact=True,
     )
     effects, told = rule(0.7, 0.2, 0.55)
     told["max_share"] = told.pop("share")

@@ -25,6 +25,7 @@ from grovr.policy.settings import PolicySettings
 # A larger trial is stood in for by one of this size with less noise, and so the same z-scores.
 MOST_ROWS, MOST_CLUSTERS = 1500, 150
 ON_EACH_SIDE, SMALLEST_SIDE = 150, 0.05  # The rows that a small side needs, and its least share.
+LEVELS = 25  # Few enough that the learner tries the true cut, and so can gain all that is planned.
 FIRST_GUESS = 1.6  # Times the units that a rule fixed beforehand needs.
 
 
@@ -65,7 +66,8 @@ class Rehearsal:
         X = rng.random((rows, self.covariates))
         if self.whole_clusters:
             X[:, 0] = (rng.permutation(count)[clusters] + 0.5) / count
-        side, shares = (X[:, 0] >= rule.share).astype(int), np.array([rule.share, 1 - rule.share])
+        X[:, 0] = np.floor(LEVELS * (X[:, 0] - rule.share))
+        side, shares = (X[:, 0] >= 0).astype(int), np.array([rule.share, 1 - rule.share])
         errors = rng.normal(0, math.sqrt(noise.own * size * count / units), rows)
         errors += rng.normal(0, math.sqrt(noise.shared * count / units), count)[clusters]
         drawn = np.bincount(side, errors, 2) / np.maximum(np.bincount(side, minlength=2), 1)
