@@ -98,6 +98,11 @@ def test_the_rule_splits_on_the_planted_atom_which_comes_back(trial, saved):
     assert outcome["modifiers"]["settings"]["clusters"] == SITES
 
 
+@pytest.mark.xfail(strict=True, reason="This dictionary cuts the concept in two, and both count.")
+def test_one_concept_is_certified_once(saved):
+    assert len(saved[1]["outcomes"]["y"]["modifiers"]["certified"]) == 1
+
+
 def test_the_label_is_in_the_printed_study_the_rule_and_an_explanation(trial, saved, monkeypatch):
     monkeypatch.chdir(trial[0])
     given = "study people.csv --images photos --function model.py:brightness"

@@ -1,10 +1,9 @@
 """A finished study: its results, and its way to and from a folder."""
 
 import copy
-import hashlib
 import io
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,7 +11,7 @@ import pandas as pd
 
 from grovr.core.columns import find, listing
 from grovr.core.errors import InputError
-from grovr.core.files import Json, PathLike, plain, to_json, write_atomically, write_json
+from grovr.core.files import Json, PathLike, write_atomically, write_json
 from grovr.core.levels import find_level
 from grovr.core.result import Result
 from grovr.rules.tree import PolicyTree, rule_from, study_rule
@@ -148,15 +147,6 @@ class Study(Result):
         if not isinstance(outcome, str | None):
             outcome, ax = None, outcome
         return plot(self.results, outcome and self._named(outcome)[0], figure, ax)
-
-    def with_section(
-        self, key: str, content: Json, private_files: Mapping[str, bytes] | None = None
-    ) -> "Study":
-        """This study with one more part in its results, and any files about single rows."""
-        marked = to_json([self.results["fingerprint"], key, content]).encode()
-        added = {key: plain(content), "fingerprint": hashlib.sha256(marked).hexdigest()[:20]}
-        files = {**self.private_files, **(private_files or {})}
-        return replace(self, results=self.results | added, private_files=files)
 
     def save(self, folder: PathLike, *, overwrite: bool = False) -> None:
         """Write the results, report, rules and private files.
