@@ -13,8 +13,9 @@ demo: .conda/.grovr
 	  echo "The CRAN packages are not installed, so the demo runs on grf alone (--engine native)." >&2; \
 	fi; grovr demo --engine $$engine --out demo-study --overwrite
 
+# Each core has a worker, whose libraries' idle threads would only spin against the others.
 test: .conda/.dev setup
-	$(RUN) pytest -n auto --dist loadfile
+	$(RUN) OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 pytest -n auto --dist loadfile
 
 setup: .conda/.grovr
 	$(RUN) grovr setup

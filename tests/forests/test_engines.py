@@ -127,15 +127,7 @@ def test_a_dask_client_grows_the_same_forest():
         assert causal(executor=client).predict().equals(causal().predict())
 
 
-@pytest.fixture
-def interruptible():
-    """A job that a shell starts in the background inherits an ignored SIGINT."""
-    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, inherited or signal.default_int_handler)
-
-
-def test_ctrl_c_stops_a_long_fit_and_leaves_r_usable(monkeypatch, interruptible):
+def test_ctrl_c_stops_a_long_fit_and_leaves_r_usable(monkeypatch):
     expected, grow, sent = causal().predict(), fitting.Grower.grow, []
 
     def interrupted(*arguments):
