@@ -131,6 +131,11 @@ def test_the_command_gives_pythons_figures(evaluate):
     )
 
 
+def test_the_table_is_for_its_owner_as_two_policies_may_differ_by_one_person(evaluate, tmp_path):
+    evaluate("--scores treated,control --rule ours.json --decision today --out table.csv")
+    assert (tmp_path / "table.csv").stat().st_mode & 0o077 == 0
+
+
 def test_fitted_scores_recover_the_gain_and_nothing_decides_by_the_outcome(evaluate):
     fitted = "--treatment w --outcome y --covariates a,b --propensity 0.5 --num-trees 50"
     found = json.loads(evaluate(f"{fitted} --rule ours.json --decision w --json").stdout)

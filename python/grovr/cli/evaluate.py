@@ -64,5 +64,5 @@ def evaluate(
     result = evaluate_file(data, read.reading, model, emit.out, options)
     click.echo(to_json(result.to_dict()) if emit.as_json else repr(result))
     if emit.out is not None:
-        Emit(emit.out, as_json=False)(result.to_frame())
+        Emit(emit.out, as_json=False)(result.to_frame(), private=True)
     save_plot(result, plot)
