@@ -99,8 +99,8 @@ class Study(Result):
             raise InputError(f"Each arm has a forest: give arm= as one of {listing(arms)}.")
         if (file := forest_file(number - 1, chosen + 1)) not in self.private_files:
             raise InputError(
-                f"There is no forest for {name!r} in {PRIVATE}/. A study keeps those of measured "
-                "outcomes when it is run with keep_forests=True."
+                f"There is no forest for {name!r} in {PRIVATE}/. A study keeps those that it "
+                "grows natively when it is run with keep_forests=True."
             )
         return CompactForest.from_bytes(self.private_files[file], file)
 
